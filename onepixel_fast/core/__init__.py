@@ -1,0 +1,1 @@
+"""What every layer shares: edits, goals, cases and results."""

@@ -1,0 +1,30 @@
+"""Images, and the lists of pixel edits that stand for changed images."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]  # (H, W, C), or (n, H, W, C) for a batch
+Edits = NDArray[np.int32]  # (pixels, 2 + C) of row, column and colour, or (n, pixels, 2 + C) for a batch
+Mask = NDArray[np.bool_]  # (H, W); only true pixels may change
+Scores = NDArray[np.float64]  # (n, classes): log-probabilities, up to a constant per row
+
+
+class ImageShape(NamedTuple):
+    height: int
+    width: int
+    channels: int
+
+
+def apply_edits(image: Image, edits: Edits) -> Image:
+    """A copy of the image with the edits painted in order, so that the later of two at a pixel wins."""
+    painted = np.array(image)
+    for row, column, *colour in edits.tolist():
+        painted[row, column] = colour if painted.ndim == 3 else colour[0]
+    return painted
+
+
+def to_probabilities(scores: Scores) -> NDArray[np.float64]:
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)

@@ -1,0 +1,50 @@
+"""What a strategy is given and what it must do. It asks and is told; it never sees a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onepixel_fast.core.case import Goal
+from onepixel_fast.core.edits import Edits, Image, Mask, Scores
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    image: Image
+    goal: Goal
+    pixels: int  # at most the number of pixels that the mask allows
+    mask: Mask | None
+    budget: int
+    clean: NDArray[np.float64]  # (classes,): the unedited image's scores
+    rng: np.random.Generator
+    # Earlier searches' answers on this image. Reading them is free. Short candidates repeat their last edit.
+    known: Callable[[], tuple[Edits, Scores]]
+
+
+class Search(Protocol):
+    def ask(self) -> Edits:
+        """The next round, C-contiguous `(n, at most pixels, 2 + C)`. An empty round ends the search."""
+
+    def tell(self, scores: Scores, fitness: NDArray[np.float64]) -> None:
+        """The answers to the whole last round. Higher fitness is better.
+
+        Fitness is the target's log-odds, or minus the label's. A round that ends the search is not told.
+        """
+
+
+class Strategy(Protocol):
+    """A frozen dataclass of settings."""
+
+    name: ClassVar[str]
+    # A round's candidates differ only in their last edit, so the evaluator may paint the rest in once.
+    moves_one_pixel: ClassVar[bool]
+    # With several targets, a success met while searching for another target counts.
+    shares_answers: ClassVar[bool]
+
+    @property
+    def default_budget(self) -> int: ...
+
+    def start(self, task: Task) -> Search: ...
