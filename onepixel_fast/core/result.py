@@ -1,11 +1,17 @@
 """What an attack on one image, for one goal, came to."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
 
 from onepixel_fast.core.edits import Edits, Image, apply_edits
 
 Status = Literal["fooled", "not_found", "misclassified", "skipped"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -34,3 +40,75 @@ class Result:
     def apply(self, image: Image) -> Image:
         """A copy of the image, which must be at the model's input size, with the edits painted in."""
         return apply_edits(image, self.edits)
+
+    def record(self) -> Record:
+        """The fields as plain values that strict JSON can hold."""
+        return {
+            "index": int(self.index),
+            "id": self.id,
+            "label": _whole(self.label),
+            "target": _whole(self.target),
+            "status": self.status,
+            "edits": self.edits.tolist(),
+            "replaced": self.replaced.tolist(),
+            "predicted": _whole(self.predicted),
+            "confidence": _finite(self.confidence),
+            "label_probability": _finite(self.label_probability),
+            "queries": int(self.queries),
+            "evaluations": int(self.evaluations),
+            "first_success": _whole(self.first_success),
+            "reason": self.reason,
+            "clean_classes": list(map(int, self.clean_classes)),
+            "clean_probabilities": list(map(float, self.clean_probabilities)),
+            "history": [[int(queries), float(fitness)] for queries, fitness in self.history if math.isfinite(fitness)],
+            "png": self.png,
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], width: int = 5) -> Self:
+        """The inverse of `record`. `width` is 2 + C, which an empty list of edits does not show."""
+        if record["status"] not in STATUSES:
+            raise ValueError(f"unknown status {record['status']!r}")
+        return cls(
+            index=int(record["index"]),
+            id=str(record["id"]),
+            label=_whole(record["label"]),
+            target=_whole(record["target"]),
+            status=record["status"],
+            edits=_edits(record["edits"], width),
+            replaced=_edits(record["replaced"], width),
+            predicted=_whole(record["predicted"]),
+            confidence=_finite(record["confidence"]),
+            label_probability=_finite(record["label_probability"]),
+            queries=int(record["queries"]),
+            evaluations=int(record["evaluations"]),
+            first_success=_whole(record["first_success"]),
+            reason=record["reason"],
+            clean_classes=tuple(map(int, record["clean_classes"])),
+            clean_probabilities=tuple(map(float, record["clean_probabilities"])),
+            history=tuple(map(tuple, record["history"])),
+            png=None if record["png"] is None else str(record["png"]),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return self.record() == other.record() if isinstance(other, Result) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.index, self.target))
+
+    def __repr__(self) -> str:
+        shown = ("index", "id", "label", "target", "status", "edits", "predicted", "confidence", "queries", "reason")
+        record = self.record()
+        return f"Result({', '.join(f'{name}={record[name]!r}' for name in shown if record[name] is not None)})"
+
+
+def _whole(value: int | None) -> int | None:
+    return None if value is None else int(value)
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def _edits(rows: list[list[int]], width: int) -> Edits:
+    return np.array(rows, np.int32).reshape(len(rows), width)

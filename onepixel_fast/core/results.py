@@ -1,0 +1,77 @@
+"""The results of a run, in input order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import overload
+
+from onepixel_fast.core.result import Record, Result
+from onepixel_fast.core.summary import Summary, html_table
+
+NOTEBOOK_ROWS = 10
+
+
+class Results(Sequence[Result]):
+    """`labelled` is false where the model's own answers stood in for labels, so that accuracy is unknown."""
+
+    def __init__(self, results: Iterable[Result], classes: Sequence[str] | None = None, *, labelled: bool = True):
+        self._results = sorted(results, key=lambda result: (result.index, result.target or 0))
+        self.classes = None if classes is None else tuple(classes)
+        self.labelled = labelled
+
+    @overload
+    def __getitem__(self, position: int) -> Result: ...
+    @overload
+    def __getitem__(self, position: slice) -> "Results": ...
+    def __getitem__(self, position: int | slice) -> "Result | Results":
+        if not isinstance(position, slice):
+            return self._results[position]
+        part = Results((), self.classes, labelled=self.labelled)
+        part._results = self._results[position]
+        return part
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self._results)
+
+    def __eq__(self, other: object) -> bool:
+        return self._results == list(other) if isinstance(other, Results | list) else NotImplemented
+
+    def summary(self) -> Summary:
+        return Summary.of(self._results, self.labelled)
+
+    def records(self) -> list[Record]:
+        """Plain dicts, ready for `pandas.DataFrame` or `json.dumps`."""
+        return [result.record() for result in self._results]
+
+    def successes(self) -> list[Result]:
+        return [result for result in self._results if result.status == "fooled"]
+
+    def class_name(self, index: int | None) -> str:
+        """The class's name, or its index as text where names are not known."""
+        if index is None:
+            return ""
+        return self.classes[index] if self.classes and 0 <= index < len(self.classes) else str(index)
+
+    def __repr__(self) -> str:
+        return f"<Results: {len(self):,} results, success rate {self.summary().success}>"
+
+    def _repr_html_(self) -> str:
+        successes = self.successes()
+        rows = [
+            (
+                result.id,
+                self.class_name(result.label),
+                self.class_name(result.predicted),
+                f"{result.confidence or 0:.1%}",
+                len(result.edits),
+                f"{result.queries:,}",
+            )
+            for result in islice(successes, NOTEBOOK_ROWS)
+        ]
+        page = self.summary()._repr_html_()
+        if rows:
+            page += f"<p>Successes ({len(rows)} of {len(successes):,}):</p>"
+            page += html_table(rows, ("Image", "Label", "Fooled into", "Confidence", "Pixels", "Queries"))
+        return page
