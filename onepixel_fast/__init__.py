@@ -1,0 +1,47 @@
+"""Finds the few pixels that make an image classifier change its answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from onepixel_fast.attacking import attack as attack
+    from onepixel_fast.core.result import Result as Result
+    from onepixel_fast.core.results import Results as Results
+    from onepixel_fast.errors import InputError as InputError
+    from onepixel_fast.loading import load_model as load_model
+    from onepixel_fast.maps import vulnerability_map as vulnerability_map
+    from onepixel_fast.model import Model as Model
+    from onepixel_fast.runs import load_results as load_results
+    from onepixel_fast.strategies import DE as DE
+    from onepixel_fast.strategies import Guided as Guided
+    from onepixel_fast.strategies import Random as Random
+    from onepixel_fast.strategies import SparseRS as SparseRS
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that the command line starts without NumPy or ONNX Runtime.
+_HOMES = {
+    "DE": "strategies",
+    "Guided": "strategies",
+    "InputError": "errors",
+    "Model": "model",
+    "Random": "strategies",
+    "Result": "core.result",
+    "Results": "core.results",
+    "SparseRS": "strategies",
+    "attack": "attacking",
+    "load_model": "loading",
+    "load_results": "runs",
+    "vulnerability_map": "maps",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

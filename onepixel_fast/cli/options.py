@@ -1,0 +1,83 @@
+"""The MODEL OPTIONS, declared once for every command that loads a model."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from onepixel_fast.errors import InputError
+
+if TYPE_CHECKING:
+    from onepixel_fast.model import Model
+
+ModelSource = Annotated[str, Argument(metavar="MODEL", help="An .onnx file, or allconv, nin, vgg16 or alexnet.")]
+Device = Annotated[str, Option(metavar="D", help="auto, cpu or cuda.")]
+Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: every CPU that may be used.")]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """None leaves a setting to the model's own configuration, or to the default."""
+
+    scale: Annotated[
+        str | None, Option(metavar="X", help="The model is fed (pixel * scale - mean) / std. Default: 1/255.")
+    ] = None
+    mean: Annotated[str | None, Option(metavar="A,B,C", help="One value, or one per channel. Default: 0.")] = None
+    std: Annotated[str | None, Option(metavar="A,B,C", help="One value, or one per channel. Default: 1.")] = None
+    bgr: Annotated[bool | None, Option("--bgr", help="Swap red and blue, before the mean and std.")] = None
+    image_shape: Annotated[
+        str | None, Option(metavar="H,W,C", help="The input size, for a model that does not state it.")
+    ] = None
+    scores: Annotated[str | None, Option(metavar="KIND", help="auto, logits or probabilities.")] = None
+    output: Annotated[str | None, Option(metavar="NAME", help="The output that holds the scores.")] = None
+    classes: Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line, or JSON.")] = None
+    resize: Annotated[
+        str | None, Option(metavar="stretch|crop", help="How images reach the model's size. Default: stretch.")
+    ] = None
+    filter: Annotated[
+        str | None, Option(metavar="NAME", help="nearest, bilinear (default), bicubic, lanczos, box or hamming.")
+    ] = None
+    device: Device = "auto"
+    threads: Threads = None
+
+    def load(self, source: str) -> "Model":
+        from onepixel_fast.loading import load_model
+
+        given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value is not None}
+        for name in given.keys() & {"scale", "mean", "std"}:
+            numbers = _numbers(name, given[name])
+            given[name] = numbers[0] if len(numbers) == 1 else numbers
+        if self.image_shape is not None:
+            sizes = _numbers("image-shape", self.image_shape.lower().replace("x", ","))
+            given["image_shape"] = tuple(int(size) if size.is_integer() else size for size in sizes)
+        return load_model(source, **given)
+
+
+def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn the command's `model_options` parameter into one command-line option per field."""
+    fields = inspect.signature(ModelOptions).parameters
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "model_options"]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = ModelOptions(**{name: arguments.pop(name) for name in fields})
+        command(**arguments, model_options=options)
+
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *fields.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _numbers(option: str, text: str) -> tuple[float, ...]:
+    """The numbers in `0.5`, `1/255` or a pasted `[0.485, 0.456, 0.406]`."""
+    try:
+        fractions = [part.partition("/") for part in re.split(r"[,\s]+", text.strip("[]() ,"))]
+        return tuple(float(above) / float(below if slash else 1) for above, slash, below in fractions)
+    except (ValueError, ZeroDivisionError):
+        raise InputError(f"--{option} is {text!r}; give numbers with commas between them.") from None

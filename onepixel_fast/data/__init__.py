@@ -1,0 +1,1 @@
+"""Images, labels, targets and masks as people keep them, turned into cases."""
