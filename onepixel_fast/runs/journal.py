@@ -1,0 +1,69 @@
+"""results.jsonl: one line per result. An image counts as finished once all its lines are there."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from onepixel_fast.core.result import Result
+from onepixel_fast.errors import InputError
+from onepixel_fast.runs.origin import Origin
+
+_encode = json.JSONEncoder(separators=(", ", ": "), allow_nan=False).encode
+
+
+class Entry(NamedTuple):
+    """A finished image."""
+
+    origin: Origin
+    results: list[Result]
+
+    def lines(self) -> bytes:
+        shared = {**self.origin._asdict(), "image_results": len(self.results)}
+        return "".join(_encode(result.record() | shared) + "\n" for result in self.results).encode()
+
+
+class Journal(NamedTuple):
+    entries: dict[int, Entry]  # by index
+    length: int  # in bytes, to the end of the last finished image; what follows was cut short
+    ends_line: bool  # false if the cut took only that image's last newline
+
+
+def read_journal(lines: Iterable[bytes], path: Path) -> Journal:
+    entries: dict[int, Entry] = {}
+    position, length, ends_line = 0, 0, True
+    unreadable = None
+    group: list[Result] = []
+    for number, line in enumerate(lines, 1):
+        position += len(line)
+        if line.isspace():
+            continue
+        if unreadable is not None:  # only the last line can have been torn
+            raise _damaged(path, unreadable, "it is not JSON")
+        try:
+            record = json.loads(line)
+        except ValueError:
+            unreadable = number
+            continue
+        try:
+            origin = Origin.from_record(record)
+            result = Result.from_record(record, 2 + origin.image_shape[2] if origin.image_shape else 5)
+            expected = int(record["image_results"])
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else "a field has the wrong form"
+            raise _damaged(path, number, cause) from None
+        if result.index in entries or result.index < 0:
+            raise _damaged(path, number, f"its index, {result.index}, is negative or was met before")
+        if group and group[0].index != result.index:
+            group = []
+        group.append(result)
+        if len(group) == expected:
+            entries[result.index] = Entry(origin, group)
+            length, ends_line, group = position, line.endswith(b"\n"), []
+    return Journal(entries, length, ends_line)
+
+
+def _damaged(path: Path, number: int, cause: str) -> InputError:
+    return InputError(
+        f"Line {number:,} of {path} is damaged: {cause}. Delete that line, and the attack will redo its image."
+    )
