@@ -1,0 +1,46 @@
+"""The default strategy: spend queries where earlier answers say that the model is sensitive."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onepixel_fast.core.edits import Edits, Scores
+from onepixel_fast.strategies.base import Task
+from onepixel_fast.strategies.guided.explorer import Explorer
+from onepixel_fast.strategies.guided.plan import plan
+
+
+@dataclass(frozen=True)
+class Guided:
+    """Best-first over pixels and corner colours, then other colours. It has nothing to set."""
+
+    name: ClassVar[str] = "guided"
+    moves_one_pixel: ClassVar[bool] = True
+    shares_answers: ClassVar[bool] = True
+
+    @property
+    def default_budget(self) -> int:
+        return 10_000
+
+    def start(self, task: Task) -> "GuidedSearch":
+        return GuidedSearch(task)
+
+
+class GuidedSearch:
+    """Drives the plan, which is a generator of rounds, by ask and tell."""
+
+    def __init__(self, task: Task) -> None:
+        self._rounds = plan(Explorer(task))
+        self._answers: Scores | None = None
+        self._nothing = np.empty((0, 1, 2 + task.image.shape[2]), np.int32)
+
+    def ask(self) -> Edits:
+        try:
+            return next(self._rounds) if self._answers is None else self._rounds.send(self._answers)
+        except StopIteration:
+            return self._nothing
+
+    def tell(self, scores: Scores, fitness: NDArray[np.float64]) -> None:
+        self._answers = scores
