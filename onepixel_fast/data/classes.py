@@ -58,10 +58,8 @@ def _from_text(text: str, source: str) -> tuple[str, ...]:
         start = next((at for at, cells in enumerate(table) if len(cells) > 1 and {"0", "1"} & set(cells)), len(table))
         if len(table) - start > max(start, 1) and (names := _by_index(table[start:], source)):
             return names
-    if len(rows) == 1:
-        names = tuple(rows[0])
-    else:  # a name may hold commas, as ImageNet's do
-        names = tuple(line.strip(",;").strip().strip('"') for line in lines)
+    whole_lines = [line.strip(",;").strip().strip('"') for line in lines]  # ImageNet's names hold commas
+    names = tuple(rows[0] if len(rows) == 1 else whole_lines)
     if not names:
         raise InputError(f"{source} holds no class names; write one a line, in the model's order.")
     return names[1:] if len(names) > 2 and _TITLE.fullmatch(plain(names[0])) else names

@@ -24,6 +24,10 @@ def is_picture(value: object) -> TypeGuard[Picture]:
     return isinstance(value, Picture)
 
 
+def to_picture(image: Image) -> Picture:
+    return PIL.Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[Picture]:
     try:

@@ -1,0 +1,124 @@
+"""A run's input as a lazy sequence of cases, each at the model's size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from onepixel_fast.core.case import Case
+from onepixel_fast.core.edits import Image, ImageShape, Mask
+from onepixel_fast.core.limits import check_count, check_shape
+from onepixel_fast.data.labels import Labels, resolve_labels, resolve_target
+from onepixel_fast.data.masks import resolve_masks
+from onepixel_fast.data.opening import open_source
+from onepixel_fast.data.pictures import UnreadableImageError
+from onepixel_fast.data.resizing import Resize, resized
+from onepixel_fast.data.sources import Source
+from onepixel_fast.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Cases(Sequence[Case]):
+    """An image is read each time that its case is asked for, and is not kept."""
+
+    source: Source
+    shape: ImageShape
+    resize: Resize
+    classes: Sequence[str] | None
+    labels: Labels | None
+    target: int | Literal["all"] | list[int] | None
+    masks: Mask | None
+    limit: int | None = None
+
+    def __len__(self) -> int:
+        return self.available if self.limit is None else min(self.limit, self.available)
+
+    @property
+    def available(self) -> int:
+        """How many images the input has, whatever the limit."""
+        return len(self.source.pixels.ids)
+
+    @overload
+    def __getitem__(self, position: int) -> Case: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Case]: ...
+    def __getitem__(self, position: int | slice) -> Case | list[Case]:
+        chosen = range(len(self))[position]
+        return [self._case(index) for index in chosen] if isinstance(chosen, range) else self._case(chosen)
+
+    def first(self, limit: int | None) -> "Cases":
+        return replace(self, limit=None if limit is None else check_count("limit", limit, 1))
+
+    def blank(self) -> Image:
+        """A batch of one black image, to ask a model how many classes it has."""
+        return _blank(self.shape)
+
+    def check_classes(self, count: int) -> None:
+        """Refuse a label or a target that the model does not have, before any image is attacked."""
+        ids, allowed = self.source.pixels.ids, f"the model's {count:,} classes are 0 to {count - 1:,}"
+        if self.labels is not None:
+            for name, label in zip(ids, self.labels.indices, strict=True):
+                if label is not None and not 0 <= label < count:
+                    raise InputError(
+                        f"The label {label} of image {name} (from {self.labels.origin}) is out of range: {allowed}. "
+                        "Number the labels as the model's outputs, or name the classes with --classes FILE."
+                    )
+        for target in self.target if isinstance(self.target, list) else [self.target]:
+            if isinstance(target, int) and not 0 <= target < count:
+                raise InputError(f"The target {target} is out of range: {allowed}. Choose one of those.")
+
+    def describe(self) -> dict[str, Any]:
+        location = self.source.location
+        return {
+            "source": str(location.absolute()) if location else self.source.kind,
+            "count": self.available,
+            "limit": self.limit,
+            "sha256": self.source.pixels.fingerprint(),
+            "image_shape": list(self.shape),
+            "resize": self.resize.describe(),
+            "labelled": self.labels is not None,
+        }
+
+    def _case(self, index: int) -> Case:
+        case = Case(
+            index,
+            self.source.pixels.ids[index],
+            image=None,
+            label=self.labels.indices[index] if self.labels else None,
+            target=self.target[index] if isinstance(self.target, list) else self.target,
+            mask=None if self.masks is None else np.ascontiguousarray(self.masks[index]),
+        )
+        if self.labels and case.label is None:
+            return replace(case, problem=f"it has no label in {self.labels.origin}")
+        try:
+            image = self.source.pixels.read(index, self.shape.channels)
+        except UnreadableImageError as error:
+            return replace(case, problem=f"it cannot be read: {error}")
+        return replace(case, image=resized(image, self.shape, self.resize))
+
+
+def open_cases(
+    images: Any,
+    labels: Any = None,
+    *,
+    shape: ImageShape | None,
+    resize: Resize,
+    classes: Sequence[str] | None,
+    class_count: Callable[[Image], int],
+    channels: int | None = None,
+    target: Any = None,
+    mask: Any = None,
+) -> Cases:
+    """With no shape, it comes from the images. `class_count` is called only to number labels in sorted order."""
+    source = open_source(images, shape, may_enlarge=resize.stated)
+    size = check_shape(shape or source.pixels.own_shape(channels))
+    count = len(source.pixels.ids)
+    resolved = resolve_labels(labels, source, classes, lambda: class_count(_blank(size)))
+    names = classes or (resolved.classes if resolved else None)
+    masks = None if mask is None else resolve_masks(mask, count, size)
+    return Cases(source, size, resize, names, resolved, resolve_target(target, count, names), masks)
+
+
+def _blank(shape: ImageShape) -> Image:
+    return np.zeros((1, *shape), np.uint8)
