@@ -1,0 +1,1 @@
+"""Classifiers as their owners made them: 8-bit images in, scores out."""
