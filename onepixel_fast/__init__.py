@@ -7,15 +7,18 @@ if TYPE_CHECKING:
     from onepixel_fast.attacking import attack as attack
     from onepixel_fast.core.result import Result as Result
     from onepixel_fast.core.results import Results as Results
+    from onepixel_fast.core.summary import Summary as Summary
     from onepixel_fast.errors import InputError as InputError
     from onepixel_fast.loading import load_model as load_model
     from onepixel_fast.maps import vulnerability_map as vulnerability_map
     from onepixel_fast.model import Model as Model
+    from onepixel_fast.report import write_report as write_report
     from onepixel_fast.runs import load_results as load_results
     from onepixel_fast.strategies import DE as DE
     from onepixel_fast.strategies import Guided as Guided
     from onepixel_fast.strategies import Random as Random
     from onepixel_fast.strategies import SparseRS as SparseRS
+    from onepixel_fast.verify import verify_run as verify_run
 
 __version__ = "0.1.0"
 
@@ -29,10 +32,13 @@ _HOMES = {
     "Result": "core.result",
     "Results": "core.results",
     "SparseRS": "strategies",
+    "Summary": "core.summary",
     "attack": "attacking",
     "load_model": "loading",
     "load_results": "runs",
+    "verify_run": "verify",
     "vulnerability_map": "maps",
+    "write_report": "report",
 }
 __all__ = list(_HOMES)
 

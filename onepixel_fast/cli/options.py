@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from onepixel_fast.model import Model
 
 ModelSource = Annotated[str, Argument(metavar="MODEL", help="An .onnx file, or allconv, nin, vgg16 or alexnet.")]
+IMAGES_HELP = "An image, a folder, class folders, a .npy or .npz file, or CIFAR-10's binary batches."
+Labels = Annotated[
+    str | None, Option(metavar="FILE", help="A table of file and label, or 'none' for the model's own answers.")
+]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu or cuda.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: every CPU that may be used.")]
 
@@ -29,7 +33,7 @@ class ModelOptions:
     ] = None
     mean: Annotated[str | None, Option(metavar="A,B,C", help="One value, or one per channel. Default: 0.")] = None
     std: Annotated[str | None, Option(metavar="A,B,C", help="One value, or one per channel. Default: 1.")] = None
-    bgr: Annotated[bool | None, Option("--bgr", help="Swap red and blue, before the mean and std.")] = None
+    bgr: Annotated[bool | None, Option("--bgr/--no-bgr", help="Swap red and blue, before the mean and std.")] = None
     image_shape: Annotated[
         str | None, Option(metavar="H,W,C", help="The input size, for a model that does not state it.")
     ] = None
@@ -42,6 +46,15 @@ class ModelOptions:
     filter: Annotated[
         str | None, Option(metavar="NAME", help="nearest, bilinear (default), bicubic, lanczos, box or hamming.")
     ] = None
+    crop_fraction: Annotated[
+        float | None, Option(metavar="X", help="The central share that a crop keeps, such as 0.875. Default: 1.")
+    ] = None
+    layout: Annotated[
+        str | None, Option(metavar="nchw|nhwc", help="For a model whose input shape fits both layouts.")
+    ] = None
+    configs: Annotated[
+        bool, Option("--configs/--no-configs", help="Use the Hugging Face configuration files beside the model.")
+    ] = True
     device: Device = "auto"
     threads: Threads = None
 

@@ -19,9 +19,7 @@ def resolve_masks(mask: Any, count: int, shape: ImageShape) -> Mask:
     array = _as_array(mask)
     size = (shape.height, shape.width)
     if array.shape not in (size, (count, *size)):
-        raise InputError(
-            f"The mask has shape {array.shape}; give {size}, the model's input size, or {(count, *size)}, one per image."
-        )
+        raise InputError(f"The mask has shape {array.shape}; give the model's input size, {size}, or {(count, *size)}.")
     if array.dtype != bool:
         if array.dtype.kind not in "iuf" or not ((array == 0) | (array == 1) | (array == 255)).all():
             raise InputError("The mask holds values other than 0 and 1 (or 255); give booleans.")
