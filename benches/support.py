@@ -1,0 +1,94 @@
+"""What the benches share: settings from the environment, images, the plain baseline and the table of ratios."""
+
+import functools
+import os
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.table import Table
+
+from models_onnx import FOLDER
+from onepixel_fast.core.edits import Image, ImageShape
+from onepixel_fast.loading import load_model
+from onepixel_fast.model import Model
+from onepixel_fast.models.onnx_classifier import OnnxClassifier
+from onepixel_fast.models.runtime import open_session, usable_cpus
+
+Labels = NDArray[np.int64]
+
+
+def size(name: str, default: int) -> int:
+    """A bench's size, which ONEPIXEL_<NAME> overrides."""
+    return int(os.environ.get(f"ONEPIXEL_{name}", default))
+
+
+DEVICE = os.environ.get("ONEPIXEL_DEVICE", "cpu")
+THREADS = size("THREADS", usable_cpus())
+BATCHES = (1, 4, 16, 64, 400) if DEVICE == "cpu" else (64, 400, 2000)
+
+
+@functools.cache
+def named(name: str) -> Model:
+    return load_model(name, device=DEVICE, threads=THREADS)
+
+
+def cifar10() -> tuple[Image, Labels]:
+    """The .npz that ONEPIXEL_CIFAR10 names, or else the demo's 20 images."""
+    with np.load(os.environ.get("ONEPIXEL_CIFAR10", FOLDER / "demo_images.npz")) as data:
+        return data["images"], data["labels"].astype(np.int64)
+
+
+def correctly_classified(model: Model, count: int) -> tuple[Image, Labels]:
+    """Up to `count` such CIFAR-10 images, from row ONEPIXEL_FIRST on."""
+    images, labels = (values[size("FIRST", 0) :][: 2 * count + 8] for values in cifar10())
+    rows = np.flatnonzero(model.predict(images).argmax(axis=1) == labels)[:count]
+    return images[rows], labels[rows]
+
+
+def plain_rate(model: Model, image: Image, seconds: float = 0.5) -> float:
+    """Images a second through plain ONNX Runtime at its best batch size, with the input already encoded."""
+    shape = ImageShape(*image.shape)
+    graph = model.prepare(shape)
+    assert isinstance(graph, OnnxClassifier)
+    session = open_session(graph.path, graph.device, threads=graph.threads, tf32=True)
+    best = 0.0
+    for batch in (graph.fixed_batch,) if graph.fixed_batch else BATCHES:
+        if best and batch / best > 4 * seconds:
+            break
+        feed = {graph.input_name: graph.encoding(shape)(np.repeat(image[None], batch, axis=0))}
+        session.run([graph.output_name], feed)
+        start, done = time.perf_counter(), 0
+        while (spent := time.perf_counter() - start) < seconds:
+            session.run([graph.output_name], feed)
+            done += batch
+        best = max(best, done / spent)
+    return best
+
+
+@dataclass(frozen=True)
+class Figure:
+    group: str
+    name: str
+    value: float
+    unit: str  # for "s" less is better; for any other, more
+    baseline: bool
+    note: str
+
+    def gain_over(self, other: "Figure") -> float:
+        return other.value / self.value if self.unit == "s" else self.value / other.value
+
+
+def ratio_table(figures: list[Figure]) -> Table:
+    """Each figure beside the best baseline of its group."""
+    table = Table("Job", "How", "Figure", "Ratio", "Note", title=f"On {DEVICE}, with {THREADS} CPU thread(s)")
+    for group in dict.fromkeys(figure.group for figure in figures):
+        members = [figure for figure in figures if figure.group == group]
+        baselines = [figure for figure in members if figure.baseline]
+        for row, figure in enumerate(members):
+            ratio = f"{min(map(figure.gain_over, baselines)):,.2f}x" if baselines else ""
+            value = f"{figure.value:,.0f}" if figure.value >= 1000 else f"{figure.value:.3g}"
+            table.add_row("" if row else group, figure.name, f"{value} {figure.unit}", ratio, figure.note)
+        table.add_section()
+    return table
