@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from functools import cached_property
+from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.core.case import Goal
 from onepixel_fast.core.edits import Edits, Image, Mask, Scores
+
+DEFAULT_BUDGET = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,17 @@ class Task:
     # Earlier searches' answers on this image. Reading them is free. Short candidates repeat their last edit.
     known: Callable[[], tuple[Edits, Scores]]
 
+    @cached_property
+    def allowed(self) -> NDArray[np.intp] | None:
+        """The mask's pixels, as row * width + column."""
+        return None if self.mask is None else np.flatnonzero(self.mask)
+
+    def random_positions(self, count: int) -> NDArray[np.intp]:
+        """`(count, pixels, 2)` of row and column, each drawn evenly from the pixels that may change."""
+        height, width, _ = self.image.shape
+        flat = self.rng.choice(height * width if self.allowed is None else self.allowed, (count, self.pixels))
+        return np.stack(np.divmod(flat, width), axis=-1)
+
 
 class Search(Protocol):
     def ask(self) -> Edits:
@@ -31,10 +45,12 @@ class Search(Protocol):
     def tell(self, scores: Scores, fitness: NDArray[np.float64]) -> None:
         """The answers to the whole last round. Higher fitness is better.
 
-        Fitness is the target's log-odds, or minus the label's. A round that ends the search is not told.
+        Fitness is the target's log-odds, or minus the label's; it is -inf where the scores are NaN.
+        A round that ends the search is not told.
         """
 
 
+@runtime_checkable
 class Strategy(Protocol):
     """A frozen dataclass of settings."""
 

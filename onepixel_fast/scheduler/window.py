@@ -1,0 +1,127 @@
+"""Keeps just enough images live to fill the model's batches, and replaces each as it finishes."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+
+from onepixel_fast.core.case import Case, Finished
+from onepixel_fast.core.edits import Image, ImageShape, Scores
+from onepixel_fast.evaluate.base import Evaluator
+from onepixel_fast.model import Model
+from onepixel_fast.scheduler.batches import Lane, paint_shared_base, score_fast, score_untouched
+from onepixel_fast.scheduler.image_attack import MEMO_BYTES, attack_image, skip_case
+from onepixel_fast.scheduler.requests import Confirm
+from onepixel_fast.scheduler.settings import Settings
+from onepixel_kernels.memo import entry_bytes
+
+BATCHES_PER_STEP = 4
+WINDOW_BYTES = 512 * 2**20  # for the memos of all live images
+
+
+def run_cases(model: Model, cases: Iterable[Case], settings: Settings) -> Iterator[Finished]:
+    """Attack each case, reading them only as there is room, and yield them as they finish."""
+    window: Window | None = None
+    for case in cases:
+        if case.image is None or case.problem is not None:
+            yield Finished(case, skip_case(case))
+            continue
+        if window is not None and window.shape != case.image.shape:
+            yield from window.drain()
+            window = None
+        window = window or Window(model, ImageShape(*case.image.shape), settings)
+        window.admit(case, np.ascontiguousarray(case.image))
+        while window.is_full:
+            yield from window.step()
+    if window is not None:
+        yield from window.drain()
+
+
+class Window:
+    def __init__(self, model: Model, shape: ImageShape, settings: Settings) -> None:
+        self.shape = shape
+        self._model = model
+        self._settings = settings
+        self._confirming: list[Lane] = []
+        self._searching: list[Lane] = []
+        self._unloaded: set[Lane] = set()
+        self._live = 0
+        self._free_slots: list[int] = []
+        self._room = 1
+        self._rounds = self._candidates = 0
+        self._memo_bytes = 1
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        """Built at the first search, so that a bad label or a NaN is reported at once."""
+        strategy = self._settings.strategy
+        return self._model.evaluator(self.shape, 1 if strategy.moves_one_pixel else self._settings.pixels)
+
+    @property
+    def is_full(self) -> bool:
+        return self._live >= self._room
+
+    def admit(self, case: Case, image: Image) -> None:
+        steps = attack_image(case, image, self._settings)
+        request = next(steps)
+        assert isinstance(request, Confirm)  # the clean prediction comes first
+        lane = Lane(case, image, self._free_slots.pop() if self._free_slots else self._live, steps, request.candidates)
+        self._live += 1
+        self._confirming.append(lane)
+        self._unloaded.add(lane)
+
+    def drain(self) -> Iterator[Finished]:
+        while self._live:
+            yield from self.step()
+
+    def step(self) -> Iterator[Finished]:
+        """One call of the untouched model and one of the fast path, each for all the images that wait on it."""
+        if lanes := self._confirming:
+            self._confirming = []
+            answers = list(score_untouched(self._model, lanes))
+            self._note_memo_size(lanes[-1].case, classes=answers[0].shape[1])
+            yield from self._answer(lanes, answers)
+        if lanes := self._searching:
+            self._searching = []
+            self._load(lanes)
+            answers = list(score_fast(self._evaluator, lanes))
+            self._resize(rounds=len(lanes), candidates=sum(map(len, answers)))
+            yield from self._answer(lanes, answers)
+
+    def _answer(self, lanes: list[Lane], answers: list[Scores]) -> Iterator[Finished]:
+        for lane, scores in zip(lanes, answers, strict=True):
+            try:
+                request = lane.steps.send(scores)
+            except StopIteration as end:
+                self._live -= 1
+                self._free_slots.append(lane.slot)
+                self._unloaded.discard(lane)
+                yield Finished(lane.case, end.value)
+            else:
+                if isinstance(request, Confirm):
+                    lane.candidates = request.candidates
+                    self._confirming.append(lane)
+                else:
+                    lane.candidates = request
+                    self._searching.append(lane)
+
+    def _load(self, lanes: list[Lane]) -> None:
+        evaluator = self._evaluator
+        for lane in self._unloaded:
+            evaluator.load(lane.slot, lane.image)
+        self._unloaded.clear()
+        if evaluator.sparse and self._settings.strategy.moves_one_pixel and self._settings.pixels > 1:
+            for lane in lanes:
+                paint_shared_base(evaluator, lane)
+
+    def _note_memo_size(self, case: Case, classes: int) -> None:
+        answers = self._settings.budget * (classes - 1 if case.target == "all" else 1)
+        self._memo_bytes = min(MEMO_BYTES, answers * entry_bytes(classes, self._settings.pixels))
+
+    def _resize(self, rounds: int, candidates: int) -> None:
+        self._rounds += rounds
+        self._candidates += candidates
+        needed = ceil(BATCHES_PER_STEP * self._evaluator.batch * self._rounds / self._candidates)
+        # Growing by steps keeps a small first round from flooding the window.
+        self._room = min(needed, 4 * self._room, self._evaluator.slots, WINDOW_BYTES // self._memo_bytes)

@@ -1,0 +1,27 @@
+"""Sparse-RS (Croce et al., AAAI 2022): random search over sets of pixels at corner colours."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from onepixel_fast.strategies.base import DEFAULT_BUDGET, Search, Task
+from onepixel_kernels.sparse_rs import RandomWalk
+
+UNTARGETED_SHARE, TARGETED_SHARE = 0.3, 0.1  # of the pixels swapped in a step, before the schedule divides it
+
+
+@dataclass(frozen=True)
+class SparseRS:
+    name: ClassVar[str] = "sparse-rs"
+    moves_one_pixel: ClassVar[bool] = False
+    shares_answers: ClassVar[bool] = False
+
+    @property
+    def default_budget(self) -> int:
+        return DEFAULT_BUDGET
+
+    def start(self, task: Task) -> Search:
+        targeted = task.goal.target is not None
+        share = TARGETED_SHARE if targeted else UNTARGETED_SHARE
+        return RandomWalk(
+            task.image.shape, task.pixels, task.allowed, task.goal.label, targeted, share, task.budget, task.rng
+        )
