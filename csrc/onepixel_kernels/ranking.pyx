@@ -108,7 +108,7 @@ cdef class Ranking:
         self.cursor = self.entries.size()
 
     def observe(self, const int32_t[:, ::1] moves, const double[::1] gains, const double[::1] effects):
-        """Learn each move's gain toward the goal, and the size of its effect on all the scores."""
+        """Learn each move's gain toward the goal, and the size of its effect. Other colours than corners are ignored."""
         self.check(moves)
         if not moves.shape[0] == gains.shape[0] == effects.shape[0]:
             raise ValueError("each move needs one gain and one effect")
@@ -157,9 +157,12 @@ cdef class Ranking:
                 raise ValueError("a move lies outside the image")
 
     cdef inline int corner_of(self, const int32_t* colour) noexcept nogil:
+        """A bit per channel, or CORNERS for any other colour."""
         cdef int channel, corner = 0
         for channel in range(self.channels):
-            corner |= (colour[channel] > 127) << channel
+            if colour[channel] != 0 and colour[channel] != 255:
+                return CORNERS
+            corner |= (colour[channel] == 255) << channel
         return corner
 
     cdef Site* site(self, int row, int column) noexcept nogil:
@@ -214,6 +217,8 @@ cdef class Ranking:
             self.entries.push_back(entry)
 
     cdef void learn(self, int row, int column, int corner, float gain, float effect) noexcept nogil:
+        if corner == CORNERS:
+            return
         cdef Site* site = self.site(row, column)
         cdef bint again = site.answered >> corner & 1
         site.gain[corner] = gain

@@ -4,21 +4,11 @@ import numpy as np
 
 from onepixel_fast.core.edits import Edits
 from onepixel_fast.strategies.guided import tuning
-from onepixel_fast.strategies.guided.aim import Values
+from onepixel_fast.strategies.guided.answers import best_per_pixel
 from onepixel_fast.strategies.guided.explorer import Candidate, Explorer, Rounds
 
 GROUPS_PER_PASS = 5
 REAL_PROGRESS = 0.02  # of what is left of the margin
-
-
-def best_per_pixel(moves: Edits, values: Values, count: int) -> list[int]:
-    """Indices of the best moves, best first, no two at one pixel."""
-    chosen: dict[tuple[int, int], int] = {}
-    for index in np.argsort(-values, kind="stable").tolist():
-        chosen.setdefault((moves[index, 0], moves[index, 1]), index)
-        if len(chosen) == count:
-            break
-    return list(chosen.values())
 
 
 def fill(explorer: Explorer, edits: Edits) -> Rounds[Candidate | None]:

@@ -1,0 +1,85 @@
+"""What the guided search remembers.
+
+A move is one edit. A base is the edits that stay fixed while a round tries moves beside them.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from onepixel_fast.core.edits import Edits
+from onepixel_fast.strategies.guided.aim import Leads
+
+
+class Answers(NamedTuple):
+    moves: Edits
+    leads: Leads
+    before: Leads  # those of each move's base
+
+
+class Log:
+    """Answers, in arrays that double when full."""
+
+    def __init__(self, empty: Answers) -> None:
+        self._arrays = empty
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def add(self, answers: Answers) -> None:
+        """`before` may be one row for all."""
+        end = self._length + len(answers.moves)
+        if end > len(self._arrays.moves):
+            held = self.all()
+            self._arrays = Answers(*(np.empty((2 * end, array.shape[1]), array.dtype) for array in held))
+            for array, rows in zip(self._arrays, held, strict=True):
+                array[: self._length] = rows
+        for array, rows in zip(self._arrays, answers, strict=True):
+            array[self._length : end] = rows
+        self._length = end
+
+    def all(self) -> Answers:
+        moves, leads, before = self._arrays
+        return Answers(moves[: self._length], leads[: self._length], before[: self._length])
+
+
+@dataclass(eq=False)
+class Base:
+    edits: Edits
+    tried: Log
+    leads: Leads | None = None  # one row, once the base has been scored alone
+    _rows: dict[bytes, int] = field(default_factory=dict)
+    _indexed: int = 0
+
+    def rows(self) -> dict[bytes, int]:
+        """Where in `tried` each move is, by its key."""
+        fresh = self.tried.all().moves[self._indexed :]
+        self._rows.update(zip(keys(fresh), range(self._indexed, len(self.tried)), strict=True))
+        self._indexed = len(self.tried)
+        return self._rows
+
+
+def keys(edits: Edits) -> list[bytes]:
+    return np.ascontiguousarray(edits).view(f"V{edits.shape[1] * edits.itemsize}").ravel().tolist()
+
+
+def on_top(base: Edits, moves: Edits) -> Edits:
+    """One candidate per move: the base, then the move."""
+    candidates = np.empty((len(moves), len(base) + 1, moves.shape[1]), np.int32)
+    candidates[:, :-1] = base
+    candidates[:, -1] = moves
+    return candidates
+
+
+def best_per_pixel(moves: Edits, values: np.ndarray, count: int) -> list[int]:
+    """Indices of the best moves, best first, no two at one pixel."""
+    if count == 1:
+        return [int(values.argmax())]
+    chosen: dict[tuple[int, int], int] = {}
+    for index in np.argsort(-values, kind="stable").tolist():
+        chosen.setdefault((moves[index, 0], moves[index, 1]), index)
+        if len(chosen) == count:
+            break
+    return list(chosen.values())
