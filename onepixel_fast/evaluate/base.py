@@ -9,6 +9,9 @@ from onepixel_fast.core.edits import Edits, Image, Scores
 
 Slots = NDArray[np.int32]  # (n,): which held image each candidate edits
 
+_HELD_BYTES = 400 * 2**20
+_MOST_SLOTS = 256
+
 
 class Evaluator(Protocol):
     """Holds some images and scores edits of them. One thread at a time may call it."""
@@ -22,3 +25,11 @@ class Evaluator(Protocol):
 
     def scores(self, slots: Slots, edits: Edits) -> Scores:
         """One row per candidate. Where a candidate names a pixel twice, the later entry wins."""
+
+
+class Declined(Exception):
+    """A fast path does not apply. The message says why, for `onepixel inspect`."""
+
+
+def slots_for(bytes_per_image: int) -> int:
+    return min(max(_HELD_BYTES // bytes_per_image, 2), _MOST_SLOTS)

@@ -1,0 +1,1 @@
+"""Edits in, scores out, on the fastest path that agrees with the untouched model."""

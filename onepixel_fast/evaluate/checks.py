@@ -1,0 +1,69 @@
+"""What a fast path must show before it is used: the untouched model's scores, and sooner."""
+
+import dataclasses
+import time
+from typing import TypeVar
+
+import numpy as np
+
+from onepixel_fast.core.edits import Edits, ImageShape, apply_edits
+from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.cone.evaluator import ConePath
+from onepixel_fast.evaluate.dense import DensePath
+from onepixel_fast.models.base import probe_images
+from onepixel_fast.models.onnx_classifier import OnnxClassifier
+from onepixel_fast.models.scores import agree
+
+AnyPath = TypeVar("AnyPath", DensePath, ConePath)
+
+_CHECKED_PIXELS = 6
+_RACE_SECONDS = 0.01  # the least that one timing should last
+_WORTHWHILE = 1.03
+
+
+def random_edits(shape: ImageShape, candidates: int, pixels: int) -> Edits:
+    bounds = [shape.height, shape.width] + [256] * shape.channels
+    return np.random.default_rng(0).integers(0, bounds, (candidates, pixels, len(bounds)), dtype=np.int32)
+
+
+class Check:
+    """Three candidates on two images, in one batch, with edits in every corner and a pixel named twice."""
+
+    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, exact: bool) -> None:
+        self._images = probe_images(shape)[[0, -1]]
+        self._slots = np.array([1, 0, 1], np.int32)
+        self._edits = random_edits(shape, len(self._slots), _CHECKED_PIXELS)
+        self._edits[0, :4, :2] = [(y, x) for y in (0, shape.height - 1) for x in (0, shape.width - 1)]
+        self._edits[1, 0, :2] = self._edits[1, 1, :2]
+        painted = [apply_edits(self._images[slot], edits) for slot, edits in zip(self._slots, self._edits, strict=True)]
+        self._expected = classifier.scores(np.stack(painted))
+        # TF32 keeps as many bits as float16.
+        self._precision = np.dtype(np.float16) if classifier.device == "cuda" and not exact else classifier.dtype
+
+    def __call__(self, path: AnyPath) -> AnyPath:
+        one_batch = path.pace._replace(threads=1, chunk=4 * _CHECKED_PIXELS)
+        evaluator = dataclasses.replace(path, pace=one_batch).evaluator(len(self._images))
+        for slot, image in enumerate(self._images):
+            evaluator.load(slot, image)
+        if not agree(self._expected, evaluator.scores(self._slots, self._edits), self._precision):
+            raise Declined("the rewritten graph gives other scores than the untouched model")
+        return path
+
+
+def faster(cone: ConePath, dense: DensePath) -> bool:
+    # A thread's own clock ignores other programs, but it cannot see a GPU.
+    clock = time.thread_time if cone.device == "cpu" else time.perf_counter
+
+    def seconds_each(path: ConePath | DensePath) -> float:
+        evaluator = dataclasses.replace(path, pace=path.pace._replace(threads=1)).evaluator(1)  # type: ignore[type-var]
+        evaluator.load(0, probe_images(path.shape)[0])
+        edits = random_edits(path.shape, path.pace.chunk, cone.pixels)
+        slots = np.zeros(len(edits), np.int32)
+        evaluator.scores(slots, edits)
+        runs, start = 0, clock()
+        while (elapsed := clock() - start) < _RACE_SECONDS:
+            evaluator.scores(slots, edits)
+            runs += 1
+        return elapsed / runs / len(edits)
+
+    return seconds_each(dense) > _WORTHWHILE * seconds_each(cone)

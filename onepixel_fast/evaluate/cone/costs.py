@@ -1,0 +1,59 @@
+"""Estimated nanoseconds for each kind of work. They choose each layer's form, and where the cone ends.
+
+Estimates rather than timings decide, so that a model gets the same arithmetic on every run.
+"""
+
+import math
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from onepixel_fast.evaluate.graph.nodes import attribute, values_per_batch
+
+VECTOR = 16  # channels that a kernel computes at once; fewer cost the same
+FREE = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout"}
+FUSED_INTO_CONV = {"Relu", "Clip", "LeakyRelu", "Add", "Sum"}
+PASSES = {"LRN": 60, "Pow": 20, "Erf": 4, "Gelu": 5, "Transpose": 2, "Sigmoid": 2, "Tanh": 2, "Softmax": 5}
+
+
+@dataclass(frozen=True)
+class Costs:
+    product: float  # one multiply-add
+    element: float  # one pass over one value
+    row: float  # building an index and following it
+    operator: float  # a candidate's share of starting an operator
+    scatters: bool  # whether adding into rows is fast and repeatable
+
+    def move(self, rows: float, width: int) -> float:
+        """Gathering or scattering rows."""
+        return self.operator + rows * (self.row + width * self.element)
+
+    def sweep(self, rows: float, width: int, op_type: str = "") -> float:
+        """An elementwise operator."""
+        return self.operator + rows * width * self.element * PASSES.get(op_type, 1)
+
+    def multiply(self, rows: float, depth: float, width: int) -> float:
+        return self.sweep(rows, width) / 2 + rows * depth * VECTOR * math.ceil(width / VECTOR) * self.product
+
+    def dense(self, node: ir.Node) -> float:
+        """The node as it stands in the user's graph, for a batch of the size that its shapes record."""
+        size, first = values_per_batch(node.outputs[0]), node.inputs[0] if node.inputs else None
+        weights = node.inputs[1].shape if len(node.inputs) > 1 and node.inputs[1] is not None else None
+        if node.op_type == "Conv" and weights is not None and weights.is_static():
+            width, *taps = weights.numpy()
+            depthwise = taps[0] == 1 and attribute(node, "group", 1) > 1
+            return self.multiply(size / width, math.prod(taps) * (3 if depthwise else 1), width)
+        if node.op_type in ("Gemm", "MatMul") and size and (shape := node.outputs[0].shape):
+            width = shape.numpy()[-1]
+            return self.multiply(size / width, values_per_batch(first) * width / size, width)
+        producer = first.producer() if first is not None else None
+        fused = node.op_type in FUSED_INTO_CONV and producer is not None and producer.op_type in ("Conv", "Add", "Sum")
+        return 0 if fused or node.op_type in FREE else self.sweep(max(size, values_per_batch(first)), 1, node.op_type)
+
+
+COSTS = {
+    # One AVX-512 core. Narrower processors multiply more slowly still, which favours the cone.
+    "cpu": Costs(product=0.0072, element=0.085, row=3.5, operator=50, scatters=True),
+    # An H100 at TF32, from its arithmetic rate and its memory and bus bandwidths.
+    "cuda": Costs(product=1.6e-5, element=0.003, row=0.3, operator=3, scatters=False),
+}

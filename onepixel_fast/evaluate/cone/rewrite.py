@@ -1,0 +1,161 @@
+"""The walk that turns a simplified graph into a clean graph and a cone graph."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from onepixel_fast.core.edits import ImageShape
+from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.cone.costs import Costs
+from onepixel_fast.evaluate.cone.indices import IndexProgram
+from onepixel_fast.evaluate.cone.rules import RULES
+from onepixel_fast.evaluate.cone.trace import Patch, Stored, Trace
+from onepixel_fast.evaluate.graph.builder import GraphBuilder
+from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
+from onepixel_fast.evaluate.graph.simplify import OPSET
+from onepixel_fast.models.encoding import Encoding
+
+IMAGE, SCORES = "image", "scores"
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    clean: ir.Model  # one image in; the stored activations out
+    cone: ir.Model  # stored activations and indices in; scores out
+    program: IndexProgram
+    stored: dict[str, Stored]
+    cost: float  # estimated nanoseconds per candidate
+    dense_cost: float  # the same for the graph as it was
+    widest: float  # the most values that one operator writes per candidate
+    reach: str
+    stop: str
+
+
+def rewrite(
+    model: ir.Model, shape: ImageShape, encoding: Encoding, pixels: int, costs: Costs, *, end: int | None = None
+) -> Rewrite:
+    """Nodes from number `end` on stay dense. By default the cone ends where that is cheapest."""
+    if model.opset_imports.get("", 0) < OPSET:
+        raise Declined(f"the graph cannot be converted to opset {OPSET}")
+    if len(list(model.graph.all_nodes())) > len(model.graph):
+        raise Declined("the graph has branches or loops")
+
+    def walk(end: int) -> _Walk:
+        return _Walk(model, Trace(model, shape, pixels, costs), encoding, end)
+
+    totals = walk(len(model.graph)).cost_by_end()
+    end = int(totals.argmin()) if end is None else min(end, len(model.graph))
+    done = walk(end)
+    cone = done.trace.graph.finish()
+    used = {value.name for value in cone.graph.inputs}
+    stored = {name: stored for stored, name in done.trace.stored.items() if name in used}
+    return Rewrite(
+        _clean_graph(model, encoding, stored),
+        cone,
+        done.trace.program,
+        stored,
+        float(totals[end]),
+        sum(done.dense_costs),
+        done.trace.widest,
+        *done.describe(),
+    )
+
+
+class _Walk:
+    def __init__(self, model: ir.Model, trace: Trace, encoding: Encoding, end: int) -> None:
+        self.trace, self.nodes = trace, list(model.graph)
+        source = model.graph.inputs[0]
+        self.batch = static_shape(source)[0]
+        self.patches = {source: _input_patch(trace, source, encoding)}
+        self.dense: dict[ir.Value, ir.Value] = {}
+        self.dense_costs = [trace.costs.dense(node) / self.batch for node in self.nodes]
+        self.sparse_costs: dict[ir.Node, float] = {}
+        self.stops: list[str] = []
+        for number, node in enumerate(self.nodes):
+            try:
+                self._sparse(node, allowed=number < end)
+            except Declined as reason:
+                if any(value in self.patches for value in node.inputs):
+                    self.stops.append(f"at {node.op_type} {node.name!r}: {reason}")
+                self._dense(node)
+        output = model.graph.outputs[0]
+        trace.graph.output(SCORES, self._dense_value(output), output.dtype)
+
+    def cost_by_end(self) -> np.ndarray:
+        """The estimated cost if the cone ended before each node, or ran to the last."""
+        numbers = {node: number for number, node in enumerate(self.nodes)}
+        savings = [
+            dense - self.sparse_costs.get(node, dense) for node, dense in zip(self.nodes, self.dense_costs, strict=True)
+        ]
+        totals = sum(self.dense_costs) - np.cumsum([0, *savings])
+        for value, patch in self.patches.items():
+            producer, readers = value.producer(), value.consumers()
+            first = numbers[producer] + 1 if producer else 0
+            all_sparse = bool(readers) and all(reader in self.sparse_costs for reader in readers)
+            last = max(numbers[reader] for reader in readers) if all_sparse else len(self.nodes)
+            totals[first : last + 1] += patch.dense_cost
+        return totals
+
+    def describe(self) -> tuple[str, str]:
+        covered = sum(
+            cost for node, cost in zip(self.nodes, self.dense_costs, strict=True) if node in self.sparse_costs
+        )
+        share = covered / max(sum(self.dense_costs), 1)
+        reach = f"{len(self.sparse_costs)} of {len(self.nodes)} operators, about {share:.0%} of the model's work"
+        return reach, self.stops[0] if self.stops else "at the global average, after which every value has changed"
+
+    def _sparse(self, node: ir.Node, allowed: bool) -> None:
+        inputs = [self.patches.get(value) if value is not None else None for value in node.inputs]
+        if not any(inputs) or any(value in self.dense and value not in self.patches for value in node.inputs):
+            raise Declined("another of its inputs depends on the whole image")
+        if node.domain or node.op_type not in RULES:
+            raise Declined("the cone has no rule for this operator")
+        if not allowed:
+            patch = next(patch for patch in inputs if patch)
+            raise Declined(f"{patch.count / patch.region.area:.0%} of the map changes, and whole maps are faster")
+        before = self.trace.spent
+        outputs = RULES[node.op_type](node, inputs)
+        if any(value.uses() for value in node.outputs[len(outputs) :]):
+            raise Declined("its second output is used")
+        self.sparse_costs[node] = self.trace.spent - before
+        for value, output in zip(node.outputs, outputs, strict=False):
+            if isinstance(output, Patch):
+                self.patches[value] = output
+            else:
+                self.dense[value] = output
+
+    def _dense(self, node: ir.Node) -> None:
+        operands = [value if value is None else self._dense_value(value) for value in node.inputs]
+        self.dense.update(zip(node.outputs, self.trace.graph.copy(node, operands), strict=True))
+        self.trace.spend(0, max(map(values_per_batch, node.outputs)) / self.batch)
+
+    def _dense_value(self, value: ir.Value) -> ir.Value:
+        if value in self.patches and value not in self.dense:
+            self.dense[value] = self.patches[value].dense()
+        return self.dense.get(value, value)
+
+
+def _input_patch(trace: Trace, source: ir.Value, encoding: Encoding) -> Patch:
+    region, channels = trace.program.image_region, len(encoding.order)
+    axes = (2, 3) if encoding.channels_first and len(encoding.shape) == 3 else (1, 2)
+    if len(encoding.shape) < 2 or math.prod(encoding.shape[axis - 1] for axis in axes) != region.area:
+        raise Declined("the input is flat, so it has no positions to follow")
+    by_image_channel = encoding.table[np.argsort(encoding.order)]
+    new = trace.op("Gather", by_image_channel.ravel(), trace.index("colours", channels))
+    if encoding.order != tuple(range(channels)):
+        new = trace.op("Gather", new, encoding.order, axis=1)
+    return Patch(trace, source, axes, region, new=new)
+
+
+def _clean_graph(model: ir.Model, encoding: Encoding, stored: dict[str, Stored]) -> ir.Model:
+    graph, source = GraphBuilder(model), model.graph.inputs[0]
+    copies = {source: graph.input(IMAGE, ir.DataType.from_numpy(encoding.table.dtype), [1, *encoding.shape])}
+    for node in model.graph:
+        operands = [value if value is None else copies.get(value, value) for value in node.inputs]
+        copies.update(zip(node.outputs, graph.copy(node, operands), strict=True))
+    for name, wanted in stored.items():
+        transposed = graph.op("Transpose", copies[wanted.source], perm=list(wanted.order))
+        graph.output(name, graph.op("Reshape", transposed, [wanted.rows, wanted.width]), wanted.source.dtype)
+    return graph.finish()

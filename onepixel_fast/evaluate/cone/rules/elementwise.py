@@ -1,0 +1,98 @@
+"""Operators that treat each position alone."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.cone.geometry import Region
+from onepixel_fast.evaluate.cone.trace import Patch
+from onepixel_fast.evaluate.graph.nodes import attribute, constant
+
+# Applying these to clean rows again costs no more than fetching them, and saves keeping another map.
+CHEAP = {"Relu", "LeakyRelu", "Clip", "Neg"}
+UNARY = CHEAP | {
+    *("Abs", "Cast", "Celu", "Elu", "Erf", "Exp", "Gelu", "HardSigmoid", "HardSwish", "Log", "Mish"),
+    *("Reciprocal", "Selu", "Sigmoid", "Softplus", "Softsign", "Sqrt", "Swish", "Tanh", "ThresholdedRelu"),
+}
+BROADCASTING = {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "Min", "Max", "Sum"}
+
+
+def unary(node: ir.Node, x: Patch) -> Patch:
+    trace = x.trace
+
+    def apply(rows: ir.Value) -> ir.Value:
+        trace.spend(trace.costs.sweep(x.count, x.width, node.op_type))
+        return trace.graph.copy(node, [rows, *node.inputs[1:]])[0]
+
+    clean_at = (lambda index: apply(x.clean_at(index))) if node.op_type in CHEAP else None
+    return Patch(trace, node.outputs[0], x.axes, x.region, new=apply(x.new), clean_at=clean_at)
+
+
+def broadcasting(node: ir.Node, inputs: Sequence[Patch | None]) -> list[Patch]:
+    patches = [patch for patch in inputs if patch]
+    first, region = patches[0], common_region(patches)
+    y = Patch(first.trace, node.outputs[0], first.axes, region)
+    if any(len(patch.shape) != len(y.shape) or patch.width not in (1, y.width) for patch in patches):
+        raise Declined("it broadcasts over some of the channels")
+    operands = [
+        patch.new_over(region) if patch else _per_channel(constant(node, position), y)
+        for position, patch in enumerate(inputs)
+    ]
+    y.trace.spend(
+        y.trace.costs.sweep(y.count, y.width, node.op_type) + (len(patches) == 1) * y.trace.costs.move(y.count, 0)
+    )
+    y.new = y.trace.graph.copy(node, operands)[0]
+    return [y]
+
+
+def batch_norm(node: ir.Node, x: Patch) -> Patch:
+    if x.channel_axes != (1,) or attribute(node, "training_mode", 0):
+        raise Declined("it does not scale each channel by a constant")
+    gain, bias, mean, variance = (constant(node, position) for position in range(1, 5))
+    scale = gain / np.sqrt(variance + attribute(node, "epsilon", 1e-5))
+    new = x.sweep("Add", x.sweep("Mul", x.new, scale), bias - mean * scale)
+    return Patch(x.trace, node.outputs[0], x.axes, x.region, new=new)
+
+
+def layer_norm(node: ir.Node, x: Patch) -> Patch:
+    last = len(x.shape) - 1
+    if x.channel_axes != (last,) or attribute(node, "axis", -1) not in (-1, last):
+        raise Declined("it normalises over positions")
+    x.trace.spend(4 * x.trace.costs.sweep(x.count, x.width))
+    new = x.trace.graph.copy(node, [x.new, *node.inputs[1:]], axis=-1)[0]
+    return Patch(x.trace, node.outputs[0], x.axes, x.region, new=new)
+
+
+def local_response_norm(node: ir.Node, x: Patch) -> Patch:
+    if x.channel_axes != (1,):
+        raise Declined("it normalises over positions")
+    size, alpha, beta = attribute(node, "size"), attribute(node, "alpha", 1e-4), attribute(node, "beta", 0.75)
+    offsets = np.arange(x.width)[:, None] - np.arange(x.width)
+    neighbours = ((-((size - 1) // 2) <= offsets) & (offsets <= size // 2)) * np.float32(alpha / size)
+    bias = np.full(x.width, attribute(node, "bias", 1.0), np.float32)
+    x.trace.spend(x.trace.costs.multiply(x.count, x.width, x.width))
+    energy = x.trace.op("Gemm", x.sweep("Mul", x.new, x.new), neighbours, bias)
+    # Exp and Log are vectorised, and Pow is not.
+    damping = x.sweep("Exp", x.sweep("Mul", x.sweep("Log", energy), np.float32(-beta)))
+    return Patch(x.trace, node.outputs[0], x.axes, x.region, new=x.sweep("Mul", x.new, damping))
+
+
+def common_region(patches: Sequence[Patch]) -> Region:
+    if len({(patch.axes, patch.region.height, patch.region.width) for patch in patches}) > 1:
+        raise Declined("it combines maps of different sizes or layouts")
+    return reduce(Region.union, (patch.region for patch in patches))
+
+
+def _per_channel(values: NDArray[Any], y: Patch) -> NDArray[Any]:
+    if values.size == 1:
+        return values.reshape(())
+    shape = (1,) * (len(y.shape) - values.ndim) + values.shape
+    if any(shape[axis] > 1 for axis in (0, *y.axes)):
+        raise Declined("its constant varies with position")
+    target = [size if axis in y.channel_axes else 1 for axis, size in enumerate(y.shape)]
+    return np.broadcast_to(values.reshape(shape), target).ravel()

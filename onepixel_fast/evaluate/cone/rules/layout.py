@@ -1,0 +1,105 @@
+"""Operators that only move values: reshapes, transposes, slices, pads and joins."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.cone.geometry import Window
+from onepixel_fast.evaluate.cone.rules.elementwise import common_region
+from onepixel_fast.evaluate.cone.trace import Patch
+from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
+
+
+def reshape(node: ir.Node, x: Patch) -> Patch:
+    """An axis survives if the output has one of its size, with as many values before it."""
+    shape = static_shape(node.outputs[0])
+    axes: list[int] = []
+    for old in x.axes:
+        mark = (x.shape[old], math.prod(x.shape[:old]))
+        axes += [
+            new for new in range(1, len(shape)) if new not in axes and (shape[new], math.prod(shape[:new])) == mark
+        ][:1]
+    if len(axes) < 2 or shape[0] != x.shape[0]:
+        raise Declined("it merges or splits positions")
+    return Patch(x.trace, node.outputs[0], (axes[0], axes[1]), x.region, new=x.new, clean_at=x.clean_at)
+
+
+def transpose(node: ir.Node, x: Patch) -> Patch:
+    order = list(attribute(node, "perm", reversed(range(len(x.shape)))))
+    if order[0] != 0:
+        raise Declined("it moves the batch axis")
+    axes = (order.index(x.axes[0]), order.index(x.axes[1]))
+    channels = [1 + x.channel_axes.index(axis) for axis in order if axis in x.channel_axes]
+    if channels == sorted(channels):
+        return Patch(x.trace, node.outputs[0], axes, x.region, new=x.new, clean_at=x.clean_at)
+    op = x.trace.op
+    x.trace.spend(4 * x.trace.costs.sweep(x.count, x.width, "Transpose"))
+    shuffled = op("Transpose", op("Reshape", x.new, [-1, *x.channel_shape]), perm=[0, *channels])
+    return Patch(x.trace, node.outputs[0], axes, x.region, new=op("Flatten", shuffled))
+
+
+def concat(node: ir.Node, inputs: Sequence[Patch | None]) -> list[Patch]:
+    patches = [patch for patch in inputs if patch]
+    if len(patches) < len(inputs):
+        raise Declined("it appends a constant")
+    first, region = patches[0], common_region(patches)
+    _require_channel_axis(first, attribute(node, "axis"))
+    y = Patch(first.trace, node.outputs[0], first.axes, region)
+    y.trace.spend(y.trace.costs.move(y.count, y.width), y.count * y.width)
+    y.new = y.trace.op("Concat", *(patch.new_over(region) for patch in patches), axis=1)
+    return [y]
+
+
+def split(node: ir.Node, x: Patch) -> list[Patch]:
+    _require_channel_axis(x, attribute(node, "axis", 0))
+    x.trace.spend(x.trace.costs.move(x.count, x.width))
+    parts = x.trace.graph.copy(node, [x.new, *node.inputs[1:]], axis=1)
+    return [Patch(x.trace, out, x.axes, x.region, new=part) for out, part in zip(node.outputs, parts, strict=True)]
+
+
+def slice_(node: ir.Node, x: Patch) -> Patch:
+    starts, stops = constant(node, 1).tolist(), constant(node, 2).tolist()
+    axes, steps = constant(node, 3, range(len(starts))), constant(node, 4, [1] * len(starts))
+    sources = [np.arange(size) for size in x.shape]
+    for axis, start, stop, step in zip(axes, starts, stops, steps, strict=True):
+        sources[axis] = sources[axis][start:stop:step]
+    return _select(node, x, sources)
+
+
+def pad(node: ir.Node, x: Patch) -> Patch:
+    mode, widths = attribute(node, "mode", "constant"), constant(node, 1).reshape(2, -1).T
+    if (widths < 0).any():
+        raise Declined("it crops")
+    sources = [np.arange(size) for size in x.shape]
+    for axis, width in zip(constant(node, 3, range(len(widths))), widths, strict=True):
+        sources[axis] = np.pad(sources[axis], width, mode, **({"constant_values": -1} if mode == "constant" else {}))
+    return _select(node, x, sources)
+
+
+def _select(node: ir.Node, x: Patch, sources: list[np.ndarray]) -> Patch:
+    """Along each axis the output copies the input at `sources`; -1 is a constant, which never changes."""
+    trace, op, region, delta = x.trace, x.trace.op, x.region, x.delta
+    moved = {axis for axis, source in enumerate(sources) if not np.array_equal(source, np.arange(x.shape[axis]))}
+    if 0 in moved or not all(map(len, sources)):
+        raise Declined("it changes the batch, or leaves nothing")
+    if moved & set(x.axes):
+        window = Window(*(sources[axis][:, None] for axis in x.axes))
+        region = region.through(window)
+        delta = op("Flatten", x.delta_through(window, region))
+    for axis in moved - set(x.axes):
+        _require_channel_axis(x, axis)
+        source = sources[axis]
+        trace.spend(trace.costs.move(trace.count(region), len(source)))
+        if source[0] >= 0 and (np.diff(source) == 1).all():
+            delta = op("Slice", delta, source[:1], source[-1:] + 1, [1])
+        else:
+            delta = op("Gather", op("Pad", delta, [0, 0, 0, 1]), source, axis=1)
+    return Patch(trace, node.outputs[0], x.axes, region, delta=delta)
+
+
+def _require_channel_axis(x: Patch, axis: int) -> None:
+    if x.channel_axes != (axis % len(x.shape),):
+        raise Declined("it works along another axis than the channels")

@@ -1,0 +1,53 @@
+"""The dense evaluator: paint each candidate into a whole image, and run the whole model."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onepixel_kernels.paint import Canvas
+
+from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores
+from onepixel_fast.evaluate.base import Slots, slots_for
+from onepixel_fast.evaluate.lanes import Lanes, Pace
+from onepixel_fast.models.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class DensePath:
+    run: Callable[[NDArray[Any]], Scores]  # takes a batch of encoded images, which it must leave as they are
+    shape: ImageShape
+    encoding: Encoding
+    pace: Pace
+
+    def evaluator(self, slots: int | None = None) -> "DenseEvaluator":
+        return DenseEvaluator(self, slots or slots_for(math.prod(self.shape) * self.encoding.table.itemsize))
+
+
+class DenseEvaluator:
+    sparse = False
+
+    def __init__(self, path: DensePath, slots: int) -> None:
+        encoding, shape = path.encoding, path.shape
+        self.slots, self.batch = slots, path.pace.batch
+        self._path = path
+        self._bases = np.empty((slots, math.prod(shape)), encoding.table.dtype)
+        self._versions = np.zeros(slots, np.int64)
+        self._loads = count(1)
+        self._lanes = Lanes(
+            path.pace, lambda: Canvas(path.pace.chunk, shape, encoding.table, encoding.order, encoding.channels_first)
+        )
+
+    def load(self, slot: int, image: Image) -> None:
+        self._bases[slot] = self._path.encoding(image[None]).ravel()
+        self._versions[slot] = next(self._loads)
+
+    def scores(self, slots: Slots, edits: Edits) -> Scores:
+        return self._lanes.scores(self._score_chunk, slots, edits)
+
+    def _score_chunk(self, canvas: Canvas, slots: Slots, edits: Edits) -> Scores:
+        batch = canvas.paint(self._bases, self._versions, slots, edits)
+        return self._path.run(batch.reshape(len(batch), *self._path.encoding.shape))

@@ -1,0 +1,1 @@
+"""Reading, simplifying and writing ONNX graphs."""

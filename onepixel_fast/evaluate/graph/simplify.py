@@ -1,0 +1,81 @@
+"""Turning a user's graph into a plain one: constants folded, a recent opset, static shapes."""
+
+import contextlib
+from pathlib import Path
+
+import onnx
+import onnx_ir as ir
+import onnxruntime as ort
+from onnx_ir.passes.common import (
+    LiftConstantsToInitializersPass,
+    RemoveInitializersFromInputsPass,
+    RemoveUnusedNodesPass,
+    ShapeInferencePass,
+)
+
+from onepixel_fast.evaluate.graph.passes import strip_normalisation, widen_half_precision
+from onepixel_fast.models.encoding import Encoding
+from onepixel_fast.models.onnx_classifier import OnnxClassifier
+from onepixel_fast.models.runtime import open_session
+
+OPSET = 18  # the oldest that the cone writes
+IR_VERSION = 8  # the oldest that goes with that opset
+INLINE_BYTES = 1024  # larger tensors stay in a side file, so that no step copies the weights in memory
+
+
+def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tuple[ir.Model, bool]:
+    """The simplified graph, whose weights lie in `folder`, and whether a final softmax or sigmoid was removed."""
+    static, folded = folder / "static.onnx", folder / "folded.onnx"
+    stripped = _save_static(classifier, encoding, static)
+    _upgrade(static)
+
+    def save_folded(options: ort.SessionOptions) -> None:
+        # The basic level uses standard operators only; it also folds batch norms and pads into convolutions.
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(folded)
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "folded.data")
+        options.add_session_config_entry(
+            "session.optimized_model_external_initializers_min_size_in_bytes", str(INLINE_BYTES)
+        )
+        options.add_session_config_entry("session.disable_prepacking", "1")
+
+    open_session(static, "cpu", threads=1, configure=save_folded)
+    model = ir.load(folded)
+    ShapeInferencePass(check_type=False, strict_mode=False)(model)
+    return model, stripped
+
+
+def forget_shapes(model: ir.Model) -> None:
+    """Leave shapes for the runtime to infer, from inputs and constants."""
+    for node in model.graph.all_nodes():
+        for value in node.outputs:
+            value.shape = None
+            if not value.is_graph_output():
+                value.type = None
+
+
+def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> bool:
+    model = ir.load(classifier.path)
+    model.ir_version = max(model.ir_version, IR_VERSION)
+    RemoveInitializersFromInputsPass()(model)
+    LiftConstantsToInitializersPass(size_limit=0)(model)
+    graph = model.graph
+    graph.outputs[:] = [value for value in graph.outputs if value.name == classifier.output_name]
+    stripped = classifier.score_kind == "probabilities" and strip_normalisation(graph)
+    RemoveUnusedNodesPass()(model)
+    forget_shapes(model)
+    graph.inputs[0].shape = ir.Shape([classifier.fixed_batch or 1, *encoding.shape])
+    if classifier.device == "cpu":
+        widen_half_precision(graph)
+    ir.save(model, path, external_data="static.data", size_threshold_bytes=INLINE_BYTES)
+    return stripped
+
+
+def _upgrade(path: Path) -> None:
+    proto = onnx.load(path, load_external_data=False)
+    if any(opset.domain in ("", "ai.onnx") and opset.version < OPSET for opset in proto.opset_import):
+        # A graph that the converter refuses keeps its opset: it gets no cone, but may still get a free batch.
+        with contextlib.suppress(
+            RuntimeError, onnx.version_converter.ConvertError, onnx.shape_inference.InferenceError
+        ):
+            path.write_bytes(onnx.version_converter.convert_version(proto, OPSET).SerializeToString())

@@ -1,0 +1,100 @@
+"""Spreading a call's candidates over threads, in chunks that suit the processor's cache.
+
+Each thread runs the shared session single-threaded. That scales better than threads inside each of a
+cone's small operators, and on a GPU it builds the next chunk's indices while one runs.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from onepixel_fast.core.edits import Edits, Scores
+from onepixel_fast.evaluate.base import Slots
+
+State = TypeVar("State")
+Job = TypeVar("Job")
+
+_OUT_OF_MEMORY = ("failed to allocate", "out of memory", "alloc_failed", "bad_alloc", "available memory of")
+
+
+class Pace(NamedTuple):
+    threads: int
+    chunk: int  # the most candidates in one run
+    pad: bool = False  # each new batch size makes cuDNN plan again, so a GPU sees only powers of two
+
+    @property
+    def batch(self) -> int:
+        return self.threads * self.chunk
+
+
+class Lanes(Generic[State]):
+    """Worker threads, the caller among them, each with its own scratch state."""
+
+    def __init__(self, pace: Pace, make_state: Callable[[], State]) -> None:
+        self.threads, self.chunk, self._pad = pace
+        self._make_state = make_state
+        self._states: list[State] = []
+        self._pool = ThreadPoolExecutor(max(1, self.threads - 1), "onepixel")
+
+    def each(self, work: Callable[[State, Job], None], jobs: Sequence[Job]) -> None:
+        queue = deque(jobs)
+
+        def drain(state: State) -> None:
+            try:
+                while (job := _next(queue)) is not None:
+                    work(state, job)
+            finally:
+                queue.clear()  # after an error or Ctrl-C, the other threads stop too
+
+        busy = min(self.threads, len(jobs))
+        self._states += [self._make_state() for _ in range(busy - len(self._states))]
+        helpers = [self._pool.submit(drain, state) for state in self._states[1:busy]]
+        try:
+            if busy:
+                drain(self._states[0])
+        finally:
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
+
+    def scores(
+        self, score: Callable[[State, Slots, Edits], Scores], slots: Slots, edits: Edits, heaviness: float = 1
+    ) -> Scores:
+        """`heaviness` is how many usual candidates each of these weighs. Running out of memory halves the chunk."""
+        parts: dict[int, Scores] = {}
+
+        def work(state: State, span: range) -> None:
+            rows: slice | np.ndarray = slice(span.start, span.stop)
+            if self._pad:
+                rows = np.resize(span, 1 << (len(span) - 1).bit_length())
+            parts[span.start] = score(state, slots[rows], edits[rows])[: len(span)]
+
+        while True:
+            chunk = max(1, int(self.chunk / heaviness))
+            try:
+                self.each(work, self._spans(len(slots), chunk))
+                return np.concatenate([parts[start] for start in sorted(parts)])
+            except Exception as error:  # ONNX Runtime's errors share no narrower base
+                exhausted = isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
+                if chunk == 1 or not exhausted:
+                    raise
+                self.chunk //= 2
+                parts.clear()
+
+    def _spans(self, count: int, chunk: int) -> list[range]:
+        if self._pad:
+            return [range(start, min(start + chunk, count)) for start in range(0, count, chunk)]
+        # Equal chunks, as many for each thread, so that the threads finish together.
+        pieces = min(count, self.threads * math.ceil(count / (chunk * self.threads)))
+        return [range(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+
+
+def _next(queue: deque[Job]) -> Job | None:
+    try:
+        return queue.popleft()
+    except IndexError:
+        return None

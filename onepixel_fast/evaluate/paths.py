@@ -1,0 +1,117 @@
+"""Opening the ways to score a model's candidates: as it is, simplified, or through the cone."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+import onnxruntime as ort
+from numpy.typing import NDArray
+
+from onepixel_fast.core.edits import ImageShape, Scores
+from onepixel_fast.evaluate.cone.costs import COSTS
+from onepixel_fast.evaluate.cone.evaluator import ConePath
+from onepixel_fast.evaluate.cone.rewrite import Rewrite, rewrite
+from onepixel_fast.evaluate.dense import DensePath
+from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
+from onepixel_fast.evaluate.graph.passes import free_batch
+from onepixel_fast.evaluate.graph.simplify import forget_shapes, simplify
+from onepixel_fast.evaluate.lanes import Pace
+from onepixel_fast.evaluate.pacing import choose_pace
+from onepixel_fast.models.base import Classifier
+from onepixel_fast.models.encoding import Encoding, Preprocessing
+from onepixel_fast.models.onnx_classifier import OnnxClassifier
+from onepixel_fast.models.runtime import open_session
+from onepixel_fast.models.scores import ScoreKind, as_rows, decode
+
+
+def through_classifier(classifier: Classifier, shape: ImageShape) -> DensePath:
+    """For a model that only takes images. It gets a copy, which it may keep or change."""
+    as_they_are = Encoding.of(Preprocessing(scale=1), shape, shape.channels, False, np.uint8)
+    return DensePath(
+        lambda batch: classifier.scores(batch.copy()), shape, as_they_are, Pace(1, classifier.batch_size(shape))
+    )
+
+
+def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool) -> DensePath:
+    """The user's own file, in a session that several threads run at once."""
+    session = _open(classifier, classifier.path, exact)
+    fixed = classifier.fixed_batch
+
+    def run(batch: NDArray[Any]) -> Scores:
+        padded = np.resize(batch, (fixed, *batch.shape[1:])) if fixed and fixed != len(batch) else batch
+        raw = session.run([classifier.output_name], {classifier.input_name: padded})[0]
+        return decode(as_rows(raw, len(padded))[: len(batch)], len(batch), classifier.score_kind)
+
+    pace = choose_pace(classifier, widest=16 * math.prod(shape), weights=0, cost=math.inf)
+    if fixed or classifier.batch_dependent:
+        pace = Pace(pace.threads, classifier.batch_size(shape))
+    return DensePath(run, shape, classifier.encoding(shape), pace)
+
+
+class Simplified:
+    """The model simplified and freed of its batch size. It needs `folder` until its last path is open."""
+
+    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, folder: Path, exact: bool) -> None:
+        self._classifier, self._shape, self._folder, self._exact = classifier, shape, folder, exact
+        encoding = classifier.encoding(shape)
+        self._model, stripped = simplify(classifier, encoding, folder)
+        graph = self._model.graph
+        self._kind: ScoreKind = "logits" if stripped else classifier.score_kind
+        dtype = (graph.inputs[0].dtype or ir.DataType.FLOAT).numpy()
+        self._encoding = dataclasses.replace(encoding, table=encoding.table.astype(dtype))
+        self._costs = COSTS[classifier.device]
+        self._weights = sum(map(values_per_batch, graph.initializers.values()))
+        self._batch = static_shape(graph.inputs[0])[0]
+        free_batch(graph, self._batch)
+
+    def rewrite(self, pixels: int, end: int | None = None) -> Rewrite:
+        return rewrite(self._model, self._shape, self._encoding, pixels, self._costs, end=end)
+
+    def cone(self, rewritten: Rewrite, pixels: int) -> ConePath:
+        stored = {
+            name: (kept.rows, kept.width, (kept.source.dtype or ir.DataType.FLOAT).numpy())
+            for name, kept in rewritten.stored.items()
+        }
+        return ConePath(
+            self._session(rewritten.clean, "clean"),
+            self._session(rewritten.cone, "cone"),
+            rewritten.program,
+            stored,
+            self._shape,
+            self._encoding,
+            pixels,
+            self._kind,
+            self._classifier.device,
+            choose_pace(self._classifier, rewritten.widest, self._weights, rewritten.cost),
+        )
+
+    def dense(self) -> DensePath:
+        model = self._model.clone()
+        widest = max(values_per_batch(value) for node in model.graph for value in (*node.outputs, *model.graph.inputs))
+        cost = sum(map(self._costs.dense, model.graph))
+        forget_shapes(model)
+        source = model.graph.inputs[0]
+        source.shape = ir.Shape(["batch", *self._encoding.shape])
+        session, name, kind = self._session(model, "dense"), source.name, self._kind
+        return DensePath(
+            lambda batch: decode(session.run(None, {name: batch})[0], len(batch), kind),
+            self._shape,
+            self._encoding,
+            choose_pace(self._classifier, widest / self._batch, self._weights, cost / self._batch),
+        )
+
+    def _session(self, model: ir.Model, name: str) -> ort.InferenceSession:
+        # Windows cannot overwrite a file that an open session still maps, so each gets a new name.
+        path = self._folder / f"{name}{len(list(self._folder.iterdir()))}.onnx"
+        ir.save(model, path)
+        return _open(self._classifier, path, self._exact)
+
+
+def _open(classifier: OnnxClassifier, path: Path, exact: bool) -> ort.InferenceSession:
+    def configure(options: ort.SessionOptions) -> None:
+        options.enable_mem_pattern = False  # it would keep a pattern for every combination of input sizes
+
+    return open_session(path, classifier.device, threads=1, tf32=not exact, configure=configure)
