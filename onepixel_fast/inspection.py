@@ -51,6 +51,8 @@ def _graph_facts(model: Model, shape: ImageShape) -> Iterator[tuple[str, str]]:
         if classifier.batch_dependent:
             yield "Batch", "one image at a time, since this graph's answers depend on the batch"
         yield "Graph output", f"{classifier.output_name}: {classifier.score_kind}"
+    elif problem := getattr(classifier, "export_problem", None):
+        yield "Runs in torch", str(problem)
     names = model.classes or ()
     shown = "; ".join(names[:_SHOWN_CLASSES]) + "; ..." * (len(names) > _SHOWN_CLASSES)
     yield "Classes", f"{count:,} ({shown or 'no names; --classes FILE gives them'})"

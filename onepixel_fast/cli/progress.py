@@ -1,10 +1,10 @@
 """A progress bar with the time left, on standard error."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from time import monotonic
 
 Report = Callable[[int, int], None]  # (done, total); the first call says where a resumed job starts
 
@@ -52,7 +52,7 @@ class _LogLines:
         self._next_line = 0.0
 
     def report(self, done: int, total: int) -> None:
-        now = time.monotonic()
+        now = monotonic()
         self._start = self._start or (now, done)
         if now < self._next_line and done < total:
             return

@@ -54,8 +54,11 @@ def _from_text(text: str, source: str) -> tuple[str, ...]:
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;") and not line.startswith("#")]
     rows = [[cell for cell in row.cells if cell] for row in split_rows("\n".join(lines))]
     numbered = [list(match.groups()) if (match := _NUMBERED_LINE.fullmatch(line)) else [] for line in lines]
-    for table in (rows, numbered):
-        start = next((at for at, cells in enumerate(table) if len(cells) > 1 and {"0", "1"} & set(cells)), len(table))
+    counts_from_zero = any(cells[:1] == ["0"] for cells in numbered)  # else the numbers may be part of the names
+    for table in (rows, numbered) if counts_from_zero else (rows,):
+        start = next(
+            (at for at, cells in enumerate(table) if _has_index(cells, 0) or _has_index(cells, -1)), len(table)
+        )
         if len(table) - start > max(start, 1) and (names := _by_index(table[start:], source)):
             return names
     whole_lines = [line.strip(",;").strip().strip('"') for line in lines]  # ImageNet's names hold commas
@@ -65,9 +68,13 @@ def _from_text(text: str, source: str) -> tuple[str, ...]:
     return names[1:] if len(names) > 2 and _TITLE.fullmatch(plain(names[0])) else names
 
 
+def _has_index(cells: Sequence[str], end: int) -> bool:
+    return len(cells) > 1 and whole_number(cells[end]) is not None
+
+
 def _by_index(rows: Sequence[Sequence[str]], source: str) -> tuple[str, ...] | None:
     """The names of rows that have an index at one end, or None if they have none."""
-    ends = [end for end in (0, -1) if all(len(row) > 1 and whole_number(row[end]) is not None for row in rows)]
+    ends = [end for end in (0, -1) if all(_has_index(row, end) for row in rows)]
     for end in ends:
         names = {whole_number(row[end]): ", ".join(row[:-1] if end else row[1:]) for row in rows}
         if set(names) == set(range(len(rows))):

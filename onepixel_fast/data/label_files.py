@@ -25,8 +25,8 @@ _ROWS_TO_CHOOSE_BY = 2000
 class ImageFinder:
     """Finds an image by its path, by a longer or shorter form of the path, or by its name without the suffix."""
 
-    def __init__(self, ids: Sequence[str]) -> None:
-        self._ids = ids
+    def __init__(self, ids: Sequence[str], folder: Path | None) -> None:
+        self._ids, self._folder = ids, folder and _parts(folder.resolve().name)[0]
         self._exact: dict[str, list[int]] = {}
         self._whole: dict[str, list[int]] = {}
         self._tails: dict[str, list[int]] = {}
@@ -46,34 +46,44 @@ class ImageFinder:
 
     def assign(self, entries: Iterable[tuple[str, object, str]]) -> list[object]:
         """Each image's label, or None, from entries of (image name, label, where the entry stands)."""
-        labels: list[object] = [None] * len(self._ids)
-        # An entry that spells an id exactly outranks one that only ends like it.
-        entries = list(entries)
-        spelled = {name for name, _, _ in entries if name in self._exact}
-        for name, label, where in entries:
+        best: dict[int, tuple[int, object]] = {}
+        for closeness, name, label, where in sorted(
+            ((self._closeness(entry[0]), *entry) for entry in entries), key=lambda entry: -entry[0]
+        ):
             found = self.find(name)
             if len({self._ids[index] for index in found}) > 1:
                 first, second = (self._ids[index] for index in found[:2])
                 raise InputError(f"{where}: {name!r} may be {first} or {second}; give the path within the folder.")
             for index in found:
-                if name not in spelled and self._ids[index] in spelled:
-                    continue
-                if labels[index] not in (None, label):
+                as_close, earlier = best.setdefault(index, (closeness, label))
+                if as_close == closeness and _spelled_alike(earlier) != _spelled_alike(label):
                     raise InputError(
-                        f"{where}: {self._ids[index]} has two labels, {labels[index]!r} and {label!r}; keep one."
+                        f"{where}: {self._ids[index]} has two labels, {earlier!r} and {label!r}; keep one."
                     )
-                labels[index] = label
-        return labels
+        return [best[index][1] if index in best else None for index in range(len(self._ids))]
+
+    def _closeness(self, name: str) -> int:
+        """One table may list train/1.png and test/1.png. The row that names this folder is the one meant."""
+        return 2 if name in self._exact else int(self._folder in _parts(name)[:-1])
+
+
+def _spelled_alike(label: object) -> object:
+    number = whole_number(str(label))
+    return plain(str(label)) if number is None else number
+
+
+def _parts(path: str) -> list[str]:
+    return unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
 
 
 def _tails(path: str) -> list[str]:
-    parts = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
+    parts = _parts(path)
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def labels_by_name(path: Path, ids: Sequence[str]) -> list[object]:
+def labels_by_name(path: Path, ids: Sequence[str], folder: Path | None) -> list[object]:
     """Each file's label, or None where the table has none."""
-    rows, finder = _read_rows(path), ImageFinder(ids)
+    rows, finder = _read_rows(path), ImageFinder(ids, folder)
     if not rows:
         raise InputError(f"{path} is empty; write rows of file,label.")
     columns = range(max(len(row.cells) for row in rows))

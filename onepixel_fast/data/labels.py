@@ -39,7 +39,7 @@ def resolve_labels(
         values, origin = _from_file(path, source), path.name
     elif isinstance(labels, Mapping):
         entries = ((str(name), label, "labels") for name, label in labels.items())
-        values, origin = ImageFinder(ids).assign(entries), "the caller"
+        values, origin = ImageFinder(ids, source.location).assign(entries), "the caller"
     else:
         values, origin = _one_each(labels, len(ids), "labels"), "the caller"
 
@@ -75,7 +75,7 @@ def _from_file(path: Path, source: Source) -> list[Any]:
     ids = source.pixels.ids
     if path.suffix.lower() in (".npy", ".npz"):
         return _one_each(load_one_array(path, "labels"), len(ids), f"labels in {path}")
-    return labels_by_name(path, ids) if source.named_files else labels_in_order(path, len(ids))
+    return labels_by_name(path, ids, source.location) if source.named_files else labels_in_order(path, len(ids))
 
 
 def _one_each(values: Any, count: int, name: str) -> list[Any]:

@@ -1,0 +1,198 @@
+import json
+import unicodedata
+
+import numpy as np
+import pytest
+
+from onepixel_fast.data.classes import class_names
+from onepixel_fast.errors import InputError
+from tests.support.inputs import COLOURS, noise, read_cases, save_folder
+
+FILES = ["a.png", "b b.png", "café.png"]
+TABLE = "file,label\ncafé.png,1\na.png,2\nb b.png,0\n"
+
+
+def labels_of(*arguments, **options):
+    return [case.label for case in read_cases(*arguments, **options)]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    save_folder(tmp_path / "photos", FILES)
+    return tmp_path / "photos"
+
+
+def saved(folder, content, name="labels.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE,
+        *(TABLE.replace("\n", "\r\n").encode(codec) for codec in ("utf-8-sig", "utf-16", "cp1252")),
+        *(TABLE.replace(",", separator) for separator in (";", "\t", "|", " , ", " ")),
+        TABLE.replace("\n", "\r"),
+        TABLE.upper(),
+        unicodedata.normalize("NFD", TABLE),
+        TABLE.partition("\n")[2],
+        "sep=;\n" + TABLE.replace(",", ";"),
+        "Labels\nMade on Monday, by hand\n\n" + TABLE + ",\n\n",
+        TABLE.replace("\n", ",,\n"),
+        TABLE.replace(".png", ""),
+        TABLE + "a.png,2.0\ngone.png,1\n",
+        '"Class","Image"\n"1","café.png"\n2.0,a.png\n0,"b b.png"',
+        ",path,label,split\n0,C:\\photos\\café.png,1,test\n1,./a.png,2,test\n2,photos/b b.png,0,test",
+        "others/a.png,0\nphotos/a.png,2\nphotos/b b.png,0\nphotos/café.png,1\nothers/café.png,2",
+        "file,colour\ncafé.png,Green\na.png,BLUE\nb b.png,red",
+        "file;label\ncafé.png;1,0\na.png;2,0\nb b.png;0,0",
+    ],
+)
+def test_a_table_gives_the_same_labels_however_it_was_saved(photos, content):
+    assert labels_of(photos, saved(photos, content), classes=COLOURS) == [2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("2\n0\n1\n", "name of an image"),
+        ("file,label\nother.png,1\n", "such as a.png"),
+        (TABLE + "a.png,1\n", "line 5: a.png has two labels"),
+        (TABLE.replace(",2", ",3"), r"label 3 of image a.png \(from labels.csv\) is out of range"),
+        (TABLE.replace(",2", ",-1"), "label -1"),
+        (TABLE.replace(",2", ",1.5"), "'1.5'"),
+        (TABLE.replace(",2", ",purple"), "'purple'.*--classes"),
+        ("a.png,1,2\nb b.png,0,1\n", "Which column"),
+        (b"\x00\x01\x02\xff\xfe\x00", "not text"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_its_cause(photos, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_cases(photos, saved(photos, content), classes=COLOURS)
+
+
+def test_an_image_without_a_label_is_skipped_and_not_given_the_model_s(photos):
+    cases = read_cases(photos, saved(photos, "a.png,2\nb b.png,\n"))
+    assert [case.problem for case in cases] == [None, *["it has no label in labels.csv"] * 2]
+
+
+def test_numbered_files_are_not_confused_with_numbered_labels(tmp_path):
+    save_folder(tmp_path, ["0.png", "1.png", "2.png"])
+    for content in ("label,id\n1,0\n2,1\n0,2", "1,0.png\n2,1.png\n0,2.png", ",id,label\n0,2,0\n1,0,1\n2,1,2"):
+        assert labels_of(tmp_path, saved(tmp_path, content)) == [1, 2, 0]
+
+
+def test_a_name_that_two_folders_hold_needs_its_path(tmp_path):
+    save_folder(tmp_path, ["one/x.png", "two/x.png"])
+    assert labels_of(tmp_path, saved(tmp_path, "two\\x.png,0\none\\x.png,2")) == [2, 0]
+    with pytest.raises(InputError, match=r"one/x\.png or two/x\.png"):
+        read_cases(tmp_path, saved(tmp_path, "x.png,0"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "2\n0\n1\n1",
+        "2,0,1,1",
+        "Label\n2\n0\n\n1\n1\n",
+        "digit\n2\n0\n1\n1",
+        "blue\nred\ngreen\ngreen",
+        "index,label\n3,1\n0,2\n1,0\n2,1",
+        "1;2\n2;0\n3;1\n4;1",
+    ],
+)
+def test_a_table_labels_an_array_row_by_row(tmp_path, content):
+    assert labels_of(noise(4), saved(tmp_path, content), classes=COLOURS) == [2, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [2, 0, 1],
+        np.array([2.0, 0.0, 1.0]),
+        np.eye(3)[[2, 0, 1]],
+        ["blue", "Red", 1],
+        np.array([b"blue", b"red", b"green"]),
+        {0: "blue", "1": 0, 2: 1},
+    ],
+)
+def test_labels_from_python(labels):
+    assert labels_of(noise(3), labels, classes=COLOURS) == [2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "labels", [[0, 1], [0, 1, 1.5], [0, 1, np.nan], [0, 1, 3], np.full((3, 3), 0.3), [0, 1, 2**70]]
+)
+def test_bad_labels_from_python(labels):
+    with pytest.raises(InputError, match="label"):
+        read_cases(noise(3), labels)
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes", "expected"),
+    [
+        (["Blue", "green"], COLOURS, [2, 1]),
+        (["blue", "green", "red"], COLOURS, [2, 1, 0]),
+        (["0", "2"], None, [0, 2]),
+        (["1", "3"], ("1", "2", "3"), [0, 2]),
+        (["ant", "bee", "cow"], None, [0, 1, 2]),
+        (["ant", "bee", "cow"], ("LABEL_0", "LABEL_1", "LABEL_2"), [0, 1, 2]),
+        (["Tinca_tinca", "n01484850"], ("goldfish", "n01484850 white shark", "tench, Tinca tinca"), [2, 1]),
+    ],
+)
+def test_class_folders_are_never_renumbered(tmp_path, folders, classes, expected):
+    save_folder(tmp_path, [f"{folder}/x.png" for folder in folders])
+    assert labels_of(tmp_path, classes=classes) == expected
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes", "cause"),
+    [
+        (["ant", "bee"], None, "3 unnamed classes.*2 names.*--classes"),
+        (["blue", "crimson", "green"], COLOURS, "'crimson'"),
+        (["1", "2", "3"], None, "out of range"),
+        (["crane"], ("crane", "ant", "crane"), r"fits classes \[0, 2\]"),
+    ],
+)
+def test_class_folders_that_do_not_match_are_asked_about(tmp_path, folders, classes, cause):
+    save_folder(tmp_path, [f"{folder}/x.png" for folder in folders])
+    with pytest.raises(InputError, match=cause):
+        read_cases(tmp_path, classes=classes)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "tabby cat\nÄffchen\ndog\n"),
+        ("a.txt", "tabby cat \r\n\r\nÄffchen\r\ndog".encode("utf-16")),
+        ("a.txt", "tabby cat, Äffchen, dog"),
+        ("a.txt", "0 tabby cat\n1 Äffchen\n2 dog"),
+        ("a.txt", "0: tabby cat\n1: Äffchen\n2: dog"),
+        ("a.csv", "Class name\ntabby cat,\nÄffchen,\ndog,\n".encode("cp1252")),
+        ("a.csv", "Animals\nindex;name\n2;dog\n0;tabby cat\n1;Äffchen"),
+        ("a.csv", "tabby cat,0\nÄffchen,1\ndog,2"),
+        ("a.json", json.dumps(["tabby cat", "Äffchen", "dog"])),
+        ("a.JSON", json.dumps({"dog": 2, "tabby cat": 0, "Äffchen": 1})),
+        ("a.json", json.dumps({"id2label": {"2": "dog", "0": "tabby cat", "1": "Äffchen"}})),
+    ],
+)
+def test_a_class_file_gives_the_same_names_however_it_was_saved(tmp_path, name, content):
+    assert class_names(saved(tmp_path, content, name)) == ("tabby cat", "Äffchen", "dog")
+
+
+@pytest.mark.parametrize(
+    "names", [("tench, Tinca tinca", "goldfish", "hen, layer"), ("0", "1", "10"), ("1 euro", "2 euro")]
+)
+def test_names_may_hold_commas_and_numbers(tmp_path, names):
+    assert class_names(saved(tmp_path, "\n".join(names), "a.txt")) == names
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("a.txt", "\n", "no class names"), ("a.csv", "1,cat\n2,dog", "not 0 to 1"), ("a.json", "[cat", "not valid JSON")],
+)
+def test_an_unclear_class_file_is_refused(tmp_path, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        class_names(saved(tmp_path, content, name))

@@ -1,0 +1,131 @@
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from onepixel_fast.core.edits import ImageShape
+from onepixel_fast.core.resize import FILTERS, Resize
+from onepixel_fast.data import sources
+from onepixel_fast.data.resizing import resized
+from onepixel_fast.errors import InputError
+from tests.support.inputs import SHAPE, noise, read_cases, save_folder, save_picture
+
+(COLOUR,) = noise(1)
+GREY = COLOUR[..., 0]
+GREY_AS_COLOUR = np.dstack([GREY] * 3)
+
+
+def palette_picture():
+    picture = PIL.Image.fromarray(np.arange(45, dtype=np.uint8).reshape(5, 9))
+    picture.putpalette(COLOUR.tobytes())
+    return picture
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "picture", "options", "expected"),
+    [
+        ("grey.png", PIL.Image.fromarray(GREY), {}, GREY_AS_COLOUR),
+        ("grey-alpha.png", PIL.Image.fromarray(np.dstack([GREY, GREY])), {}, GREY_AS_COLOUR),
+        ("palette.gif", palette_picture(), {}, COLOUR),
+        ("palette-alpha.png", palette_picture(), {"transparency": bytes(range(45))}, COLOUR),
+        ("alpha.PNG", PIL.Image.fromarray(np.dstack([COLOUR, GREY])), {}, COLOUR),
+        ("cmyk.tiff", PIL.Image.fromarray(COLOUR).convert("CMYK"), {}, COLOUR),
+        ("deep.png", PIL.Image.fromarray(GREY.astype(np.uint16) * 257), {}, GREY_AS_COLOUR),
+        ("deep.pgm", PIL.Image.fromarray(GREY.astype(np.uint16) * 257), {}, GREY_AS_COLOUR),
+        ("bits.Bmp", PIL.Image.fromarray(GREY > 99), {}, (GREY_AS_COLOUR > 99) * 255),
+    ],
+)
+def test_every_mode_gives_the_colours_that_it_shows(tmp_path, name, picture, options, expected):
+    picture.save(tmp_path / name, **options)
+    (case,) = read_cases(tmp_path)
+    assert case.id == name
+    assert np.array_equal(case.image, expected)
+
+
+def test_colour_photos_turn_grey_for_a_grey_model(tmp_path):
+    (case,) = read_cases(save_picture(tmp_path / "a.png", GREY_AS_COLOUR), shape=ImageShape(5, 9, 1))
+    assert np.array_equal(case.image, GREY[..., None])
+
+
+def test_exif_rotation_is_applied(tmp_path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6  # the viewer must turn it clockwise
+    PIL.Image.fromarray(np.rot90(COLOUR)).save(tmp_path / "a.png", exif=exif)
+    assert np.array_equal(read_cases(tmp_path)[0].image, COLOUR)
+
+
+def test_stray_files_and_earlier_runs_are_passed_over(tmp_path):
+    save_folder(tmp_path, ["猫 [1].png", "B.JPG", "a.png", "._a.png", ".cache/c.png", "run/adversarial/0.png"])
+    for name in (".DS_Store", "Thumbs.db", "notes.txt", "run/run.json"):
+        (tmp_path / name).write_text("x")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    cases = read_cases(tmp_path)
+    assert [(case.id, case.label) for case in cases] == [("B.JPG", None), ("a.png", None), ("猫 [1].png", None)]
+
+
+def test_damaged_images_become_cases_with_a_reason(tmp_path):
+    images = save_folder(tmp_path, ["a.png", "b.png"])
+    (tmp_path / "a.png").write_bytes((tmp_path / "a.png").read_bytes()[:90])
+    (tmp_path / "c.jpg").touch()
+    (tmp_path / "d.png").symlink_to(tmp_path / "gone")
+    PIL.Image.fromarray(GREY.astype(np.float32)).save(tmp_path / "e.tif")
+    cases = read_cases(tmp_path)
+    assert [case.image is None and "cannot be read" in case.problem for case in cases] == [True, False, *[True] * 3]
+    assert np.array_equal(cases[1].image, images[1])
+
+
+def test_a_folder_is_read_one_image_at_a_time(tmp_path, monkeypatch):
+    for index in range(300):
+        (tmp_path / f"{index:03}.png").touch()
+    read = []
+    monkeypatch.setattr(sources, "read_picture", lambda path, channels: read.append(path.name) or COLOUR)
+    cases = read_cases(tmp_path)
+    assert cases.describe()["count"] == 300
+    assert cases[7].id == "007.png"
+    assert read == ["007.png"]
+
+
+def test_paths_keep_their_order_and_are_named_from_their_common_folder(tmp_path):
+    images = save_folder(tmp_path, ["b/x.png", "a/x.png"])
+    cases = read_cases([tmp_path / "b/x.png", str(tmp_path / "a/x.png")])
+    assert [case.id for case in cases] == ["b/x.png", "a/x.png"]
+    assert np.array_equal([case.image for case in cases], images)
+
+
+def test_the_size_comes_from_the_photos_only_if_they_agree(tmp_path):
+    save_folder(tmp_path, ["a.png", "b.png"])
+    assert read_cases(tmp_path, shape=None).shape == SHAPE
+    save_folder(tmp_path, ["c.png"], (7, 7, 3))
+    with pytest.raises(InputError, match="--image-shape"):
+        read_cases(tmp_path, shape=None)
+
+
+def test_an_empty_or_missing_folder_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no images"):
+        read_cases(tmp_path)
+    with pytest.raises(InputError, match="no file or folder"):
+        read_cases(tmp_path / "gone")
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_stretching_is_pillow_s(name):
+    (photo,) = noise(1, (31, 40, 3))
+    expected = PIL.Image.fromarray(photo).resize((9, 5), PIL.Image.Resampling[name.upper()])
+    assert np.array_equal(resized(photo, SHAPE, Resize(filter=name)), expected)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(9, 60), st.integers(9, 60), st.sampled_from([8, 10, 16]))
+def test_cropping_agrees_with_scaling_the_shorter_side_and_cutting(height, width, shorter):
+    (photo,) = noise(1, (height, width, 3))
+    rows, columns = (shorter * side // min(height, width) for side in (height, width))
+    scaled = np.asarray(PIL.Image.fromarray(photo).resize((columns, rows), PIL.Image.Resampling.BILINEAR), int)
+    top, left = round((rows - 8) / 2), round((columns - 8) / 2)
+    cropped = resized(photo, ImageShape(8, 8, 3), Resize("crop", crop_fraction=8 / shorter))
+    assert np.abs(cropped - scaled[top : top + 8, left : left + 8]).max() <= 1
+
+
+def test_an_image_at_the_model_s_size_is_not_cropped_again():
+    assert np.array_equal(resized(COLOUR, SHAPE, Resize("crop", crop_fraction=0.5)), COLOUR)
