@@ -1,7 +1,6 @@
 """The untouched model, whatever it is made of."""
 
 import copy
-import hashlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
@@ -57,12 +56,8 @@ class Classifier(ABC):
         return []
 
     def sha256(self) -> str | None:
-        """Of the files, one after another."""
-        digest = hashlib.sha256()
-        for path in self.files():
-            with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
-        return digest.hexdigest() if self.files() else None
+        """Tells this model from others, where it can be looked into."""
+        return None
 
     @abstractmethod
     def batch_size(self, shape: ImageShape) -> int:

@@ -1,5 +1,6 @@
 """What an ONNX file says about itself, read once so that its weights need not stay in memory."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,10 +31,12 @@ _BATCH_WIDE_SCALES = {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "Dynamic
 class GraphFile:
     path: Path
     side_files: tuple[Path, ...]
+    sha256: str  # of the graph and then its side files, as they were when loaded
     opset: int
     endings: dict[str, Ending]  # by output
     first_reshape: dict[str, tuple[int, ...]]  # by input: the constant shape that it is given straight away
     quantises_over_batch: bool
+    class_names: tuple[str, ...] | None  # scikit-learn's, unless they are just 0, 1, 2 and so on
 
 
 def read_graph_file(path: Path) -> GraphFile:
@@ -52,17 +55,29 @@ def read_graph_file(path: Path) -> GraphFile:
     locations = {entry.value for tensor in _tensors(graph) for entry in tensor.external_data if entry.key == "location"}
     side_files = tuple(path.parent / location for location in sorted(locations))
     for side_file in side_files:
+        if ".." in side_file.parts[len(path.parent.parts) :] or not side_file.is_relative_to(path.parent):
+            raise InputError(f"{path.name} looks for its weights outside its own folder. Export it again.")
         if not side_file.is_file():
             raise InputError(f"{path.name} keeps its weights in {side_file}, which is missing. Copy that file too.")
     producers = {name: node for node in graph.node for name in node.output}
     return GraphFile(
         path=path,
         side_files=side_files,
+        sha256=_sha256(path, *side_files),
         opset=max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0),
         endings={output.name: _ending(output.name, producers) for output in graph.output},
         first_reshape=_first_reshapes(graph),
         quantises_over_batch=any(node.op_type in _BATCH_WIDE_SCALES for node in graph.node),
+        class_names=_class_names(graph),
     )
+
+
+def _sha256(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
@@ -93,6 +108,15 @@ def _ending(output: str, producers: dict[str, onnx.NodeProto]) -> Ending:
         pending += sources - seen
         seen |= sources
     return "logits"
+
+
+def _class_names(graph: onnx.GraphProto) -> tuple[str, ...] | None:
+    """The last list in the graph is the whole model's; earlier ones belong to the parts of an ensemble."""
+    lists = [item for node in graph.node for item in node.attribute if item.name.startswith("classlabels_")]
+    labels = [*lists[-1].ints, *(text.decode(errors="replace") for text in lists[-1].strings)] if lists else []
+    if any(node.op_type == "ZipMap" for node in graph.node):
+        labels.sort()  # as its dictionaries are read
+    return None if labels == list(range(len(labels))) else tuple(map(str, labels))
 
 
 def _is_constant(name: str, producers: dict[str, onnx.NodeProto]) -> bool:

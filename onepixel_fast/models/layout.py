@@ -56,7 +56,8 @@ def understand_input(dims: Dims, reshaped: Dims, stated: ImageShape | None, layo
         return ImageInput(dims, inner.layouts, inner.shape, inner.channels)
     if len(dims) == 1:
         # A stated H, W, C is also the order of a flat input's values.
-        return _with_shape(ImageInput(dims, ("nhwc",) if stated and not layout else layouts, None, None), stated)
+        grey = 1 if dims[0] and dims[0] % 3 else None
+        return _with_shape(ImageInput(dims, ("nhwc",) if stated and not layout else layouts, None, grey), stated)
     if len(dims) == 2:
         return _with_shape(ImageInput(dims, ("nchw",), None, 1), stated or _known(*dims, 1))
     if len(dims) != 3 or not (layouts := _plausible(dims, layouts)):

@@ -21,7 +21,6 @@ from onepixel_fast.models.scores import (
     ScoreKind,
     agree,
     as_rows,
-    class_keys,
     could_be_probabilities,
     decode,
     finite_rows,
@@ -102,6 +101,9 @@ class OnnxClassifier(Classifier):
     def files(self) -> list[Path]:
         return [self.path, *self._file.side_files]
 
+    def sha256(self) -> str:
+        return self._file.sha256
+
     def batch_size(self, shape: ImageShape) -> int:
         if self.batch_dependent:
             return 1
@@ -169,10 +171,9 @@ class OnnxClassifier(Classifier):
                     f"{self.path.name} gives different scores each time for the same image, so no finding could be "
                     "confirmed. Export it in evaluation mode, without dropout or noise."
                 )
-        keys = class_keys(first_answer[0])
-        if keys != list(range(len(keys))):
-            self.class_names = tuple(map(str, keys))
         self.class_count = max(2, alone.shape[1])
+        if len(self._file.class_names or ()) == self.class_count:
+            self.class_names = self._file.class_names
 
     def _rows_in_steps(self, batch: NDArray[Any], step: int) -> NDArray[Any]:
         return np.concatenate([self._rows(batch[start : start + step]) for start in range(0, len(batch), step)])

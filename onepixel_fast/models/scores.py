@@ -40,7 +40,7 @@ def decode(raw: Any, n: int, kind: ScoreKind) -> Scores:
 def as_rows(raw: Any, n: int) -> NDArray[Any]:
     """The output as `(n, outputs)`, from `(n, K, 1, 1)`, `(n,)`, one image's `(K,)` or ZipMap's dictionaries."""
     try:
-        if class_keys(raw):
+        if isinstance(raw, list) and all(isinstance(answer, Mapping) for answer in raw):
             raw = [[answer[key] for key in sorted(answer)] for answer in raw]
         array = np.asarray(raw)
     except (TypeError, ValueError):
@@ -56,11 +56,6 @@ def as_rows(raw: Any, n: int) -> NDArray[Any]:
     if array.dtype.kind != "f" and array.size == n:
         raise InputError("The model returned labels. The attack needs scores: logits or probabilities for each class.")
     return array.reshape(n, -1)
-
-
-def class_keys(raw: Any) -> list[Any]:
-    """The classes, in order, of an output that holds a dictionary for each image; otherwise nothing."""
-    return sorted(raw[0]) if isinstance(raw, list) and raw and isinstance(raw[0], Mapping) else []
 
 
 def finite_rows(rows: NDArray[Any]) -> NDArray[np.float64]:
