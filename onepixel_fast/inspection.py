@@ -50,7 +50,7 @@ def _graph_facts(model: Model, shape: ImageShape) -> Iterator[tuple[str, str]]:
         yield "Graph input", f"{classifier.input_name}: {encoding.table.dtype} ({sizes}), {layout}{flat}"
         if classifier.batch_dependent:
             yield "Batch", "one image at a time, since this graph's answers depend on the batch"
-        yield "Graph output", f"{classifier.output_name}: {classifier.score_kind}"
+        yield "Graph output", f"{classifier.output_name}, read as {classifier.score_kind}"
     elif problem := getattr(classifier, "export_problem", None):
         yield "Runs in torch", str(problem)
     names = model.classes or ()
@@ -62,13 +62,12 @@ def _accuracy_facts(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:
     if cases.labels is None:
         yield "Clean accuracy", "unknown without labels"
         return
-    sample = Sample(model.prepare(cases.shape), cases, _MOST_SCORED_IMAGES)
+    sample = Sample(model, cases, _MOST_SCORED_IMAGES)
     deadline = time.monotonic() + _SECONDS_FOR_ACCURACY
-    for _ in sample.grow():
-        if time.monotonic() > deadline:
-            break
-    near_chance = is_near_chance(sample.accuracy, model.class_count(cases.blank()))
-    yield "Clean accuracy", str(sample.accuracy) + ": near chance, so check the preprocessing" * near_chance
+    sample.grow(lambda _: time.monotonic() > deadline)
+    near_chance = is_near_chance(sample.accuracy, sample.classes)
+    sampled = ", on a sample" * (sample.accuracy.total < cases.available)
+    yield "Clean accuracy", f"{sample.accuracy}{sampled}" + ": near chance, so check the preprocessing" * near_chance
     for preset in sample.better_presets():
         yield "Scores better", str(preset)
 

@@ -1,7 +1,7 @@
 """Clean accuracy on a sample, which shows wrong preprocessing before any time is spent on an attack."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ _STEP = 16
 _KEPT_BYTES = 2**27
 _SCREENING_BYTES = 2**21  # every preset sees this much of the sample, and the best few see all of it
 _FINALISTS = 3
+_POOR = 0.6
+_ENOUGH_TO_COMPARE = 96
 
 
 class Batch(NamedTuple):
@@ -47,8 +49,10 @@ class Preset(NamedTuple):
 class Sample:
     """Labelled images from all over the input, whatever its order or limit, scored a few at a time."""
 
-    def __init__(self, classifier: Classifier, cases: Cases, most: int = MOST_IMAGES) -> None:
-        self._classifier, self._cases, self._most = classifier, cases.first(None), most
+    def __init__(self, model: Model, cases: Cases, most: int = MOST_IMAGES) -> None:
+        self._classifier, self._shape = model.prepare(cases.shape), cases.shape
+        self.classes = model.class_count(cases.blank())
+        self._unscored = _batches(cases.first(None), most)
         self._kept: list[Batch] = []
         self._right: list[bool] = []
 
@@ -56,43 +60,47 @@ class Sample:
     def accuracy(self) -> Rate:
         return Rate.of(self._right)
 
-    def grow(self) -> Iterator[Rate]:
-        """The accuracy so far, after each step. The caller stops when it knows enough."""
-        labels = self._cases.labels.indices if self._cases.labels else []
-        labelled = [index for index, label in enumerate(labels) if label is not None]
-        cases = (self._cases[labelled[position]] for position in spread(len(labelled), self._most))
-        readable = ((case.image, case.label) for case in cases if case.image is not None)
-        room = min(MOST_IMAGES, _KEPT_BYTES // math.prod(self._cases.shape))
-        while step := list(islice(readable, _STEP)):
-            batch = Batch(np.stack([image for image, _ in step]), np.array([label for _, label in step]))
+    def grow(self, enough: Callable[[Rate], bool]) -> Rate:
+        room = min(MOST_IMAGES, _KEPT_BYTES // math.prod(self._shape))
+        while not enough(self.accuracy) and (batch := next(self._unscored, None)):
             if len(self._right) < room:
                 self._kept.append(batch)
             self._right += batch.right(self._classifier).tolist()
-            yield self.accuracy
+        return self.accuracy
 
     def better_presets(self) -> list[Preset]:
-        """Those that beat the present preprocessing by more than luck, best first."""
+        """Those that beat chance and the present preprocessing by more than luck, best first."""
         if not self._kept or self._classifier.preprocessing is None:
             return []
         kept = Batch(*map(np.concatenate, zip(*self._kept, strict=True)))
-        few = max(_STEP, _SCREENING_BYTES // math.prod(self._cases.shape))
+        few = max(_STEP, _SCREENING_BYTES // math.prod(self._shape))
         screening, rest = Batch(*(part[:few] for part in kept)), Batch(*(part[few:] for part in kept))
         tried = []
-        for name, preprocessing in presets(self._cases.shape.channels).items():
+        for name, preprocessing in presets(self._shape.channels).items():
             try:
                 twin = self._classifier.with_preprocessing(preprocessing)
                 tried.append((screening.right(twin).tolist(), name, preprocessing, twin))
             except InputError:  # an integer input cannot take every preset
                 continue
-        to_beat = sum(self._right[:few])
+        to_beat = sum(self._right[: len(screening.labels)])
         finalists = sorted((entry for entry in tried if sum(entry[0]) > to_beat), key=lambda entry: -sum(entry[0]))
         found = [
             Preset(name, preprocessing, Rate.of(right + (rest.right(twin).tolist() if len(rest.labels) else [])))
             for right, name, preprocessing, twin in finalists[:_FINALISTS]
         ]
-        ceiling = Rate.of(self._right[: len(kept.labels)]).interval[1]
+        luck = Rate.of(self._right[: len(kept.labels)]).interval[1]
+        ceiling = max(luck, near_chance_ceiling(self.classes))
         better = [preset for preset in found if (preset.accuracy.value or 0) > ceiling]
         return sorted(better, key=lambda preset: -preset.accuracy.count)
+
+
+def _batches(cases: Cases, most: int) -> Iterator[Batch]:
+    labels = cases.labels.indices if cases.labels else []
+    labelled = [index for index, label in enumerate(labels) if label is not None]
+    chosen = (cases[labelled[position]] for position in spread(len(labelled), most))
+    readable = ((case.image, case.label) for case in chosen if case.image is not None)
+    while step := list(islice(readable, _STEP)):
+        yield Batch(np.stack([image for image, _ in step]), np.array([label for _, label in step]))
 
 
 def near_chance_ceiling(classes: int) -> float:
@@ -111,19 +119,17 @@ def is_near_chance(accuracy: Rate, classes: int) -> bool:
     )
 
 
-def refuse_near_chance(model: Model, cases: Cases) -> None:
-    """A plain function is left alone: it has no preprocessing of ours to be wrong, and its calls may be paid for."""
+def refuse_near_chance(model: Model, cases: Cases) -> Sample | None:
+    """The sample that passed. A plain function is let be: it does its own preprocessing, and calls may be paid for."""
     if cases.labels is None or cases.available < FEWEST_IMAGES or model.preprocessing is None:
-        return
-    classes = model.class_count(cases.blank())
-    ceiling = near_chance_ceiling(classes)
-    sample = Sample(model.prepare(cases.shape), cases)
-    for accuracy in sample.grow():
-        low, high = accuracy.interval
-        if low > ceiling or (high < ceiling and accuracy.total >= FEWEST_IMAGES):
-            break
-    if not is_near_chance(sample.accuracy, classes):
-        return
+        return None
+    sample = Sample(model, cases)
+    classes, ceiling = sample.classes, near_chance_ceiling(sample.classes)
+    accuracy = sample.grow(
+        lambda rate: rate.interval[0] > ceiling or (rate.interval[1] < ceiling and is_near_chance(rate, classes))
+    )
+    if not is_near_chance(accuracy, classes):
+        return sample
     if better := sample.better_presets():
         cure = "The preprocessing is probably wrong. On the same images:" + "".join(f"\n  {p}" for p in better)
     else:
@@ -132,7 +138,13 @@ def refuse_near_chance(model: Model, cases: Cases) -> None:
             f"the labels (from {cases.labels.origin}) follow the model's class order (--classes)."
         )
     raise InputError(
-        f"Clean accuracy is {sample.accuracy.percent} on a sample of {sample.accuracy.total} images, near chance "
+        f"Clean accuracy is {accuracy.percent} on a sample of {accuracy.total} images, near chance "
         f"({1 / classes:.1%}), so nothing was attacked. {cure}\n"
         "To attack all the same, add --no-check-accuracy (check_accuracy=False in Python)."
     )
+
+
+def better_if_poor(sample: Sample) -> list[Preset]:
+    """Wrong preprocessing often halves accuracy and leaves it well above chance. A good model is spared the search."""
+    accuracy = sample.grow(lambda rate: rate.interval[0] > 0.5 or rate.total >= _ENOUGH_TO_COMPARE)
+    return [] if accuracy.count > _POOR * accuracy.total else sample.better_presets()

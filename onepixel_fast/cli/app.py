@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from onepixel_fast import __version__
+from onepixel_fast.cli.printing import printable
 from onepixel_fast.errors import InputError
 
 COMMANDS = ("demo", "attack", "inspect", "map", "verify", "report", "paper")
@@ -42,7 +43,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:
             raise  # typer ends quietly on this
         except (InputError, OSError) as error:
-            typer.echo(f"Error: {error}", err=True)
+            typer.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
             raise typer.Exit(BAD_INPUT) from None
         except KeyboardInterrupt:
             typer.echo("Interrupted. What was finished is kept, and the same command resumes.", err=True)

@@ -42,8 +42,8 @@ def _row(results: "Results", result: "Result") -> tuple[str, ...]:
     row, column, *colour = result.edits[0].tolist()
     return (
         result.id,
-        f"{results.class_name(result.label)} {result.clean_probabilities[0]:.0%}",
-        f"{results.class_name(result.predicted)} {result.confidence:.0%}",
+        f"{results.class_name(result.label)} {result.clean_probabilities[0]:.1%}",
+        f"{results.class_name(result.predicted)} {result.confidence:.1%}",
         f"{row}, {column}",
         f"#{bytes(colour).hex()}",
         f"{result.queries:,}",

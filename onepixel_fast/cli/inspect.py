@@ -10,7 +10,7 @@ from onepixel_fast.cli.options import IMAGES_HELP, Labels, ModelOptions, ModelSo
 from onepixel_fast.cli.printing import printable
 from onepixel_fast.errors import InputError
 
-_NAME_WIDTH = 15
+_NAME_WIDTH = 19
 
 
 @with_model_options

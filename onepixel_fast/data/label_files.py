@@ -73,7 +73,7 @@ def _spelled_alike(label: object) -> object:
 
 
 def _parts(path: str) -> list[str]:
-    return unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
+    return unicodedata.normalize("NFKC", path).casefold().replace("\\", "/").split("/")
 
 
 def _tails(path: str) -> list[str]:

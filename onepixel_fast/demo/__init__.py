@@ -12,7 +12,7 @@ from onepixel_fast.scheduler.settings import Settings
 
 NETWORK = "allconv"
 IMAGES = FOLDER / "demo_images.npz"
-BUDGET = 2000
+BUDGET = 500
 OVERVIEW, PICTURES = "demo.png", "pictures"
 
 

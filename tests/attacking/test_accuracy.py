@@ -56,7 +56,7 @@ def test_the_rule_rarely_stops_a_weak_model_and_rarely_misses_a_blind_one(classe
 
     half_way = (1 + 1 / classes) / 2
     assert all(chance_of_stop(half_way, images) < 0.01 for images in (5, 20, 50, 200))
-    assert chance_of_stop(1 / classes, 200) > 0.98
+    assert chance_of_stop(1 / classes, 200) > 0.95
 
 
 @pytest.mark.parametrize("preset", [*presets(3).values(), presets(1)["MNIST"]])

@@ -1,11 +1,12 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import onepixel_fast as opf
-from tests.support.inputs import SHAPE, save_picture, tinted
+from tests.support.inputs import SHAPE, save_brightest_channel, save_picture, tinted
 
 ATTACK = "attack my.onnx images.npz --out run --device cpu --budget 200"
 
@@ -40,10 +41,10 @@ def test_every_flag_reaches_the_run(onepixel):
 
 
 def test_model_options_are_read_as_people_type_them(onepixel):
-    options = "--scale 1/127.5 --mean '[1, 1, 1]' --std 0.5 --image-shape 5x9x3 --resize crop --filter Nearest"
+    options = "--scale 1/127.5 --mean '[1, 1, 2]' --std 0.5 --image-shape 5x9x3 --resize crop --filter Nearest"
     assert onepixel(f"{ATTACK} {options} --crop-fraction 0.875 --scores logits --threads 1").exit_code == 0
     model = json.loads(Path("run/run.json").read_text())["model"]
-    assert model["preprocessing"] == {"scale": 1 / 127.5, "mean": [1, 1, 1], "std": [0.5], "bgr": False}
+    assert model["preprocessing"] == {"scale": 1 / 127.5, "mean": [1, 1, 2], "std": [0.5], "bgr": False}
     assert model["resize"] == {"mode": "crop", "filter": "nearest", "crop_fraction": 0.875}
 
 
@@ -101,3 +102,20 @@ def test_bad_input_gets_one_message_and_status_2(onepixel, line, cause):
     assert message.startswith("Error: ")
     assert cause in message
     assert not Path("run").exists()
+
+
+def test_poor_accuracy_is_warned_of_and_near_chance_stops_unless_told(onepixel):
+    save_brightest_channel(Path("bgr.onnx"), order=(2, 1, 0))
+    attack = "attack bgr.onnx many.npz --limit 2 --budget 1 --out"
+    labels = np.resize([0, 1, 2, 1], 400)  # only green is right
+    np.savez("many.npz", images=tinted(labels), labels=labels)
+    warned = onepixel(f"{attack} half")
+    assert warned.exit_code == 0
+    assert re.search("Warning: clean accuracy is .* --bgr .* 100.0%", warned.stderr)
+
+    np.savez("many.npz", images=tinted(labels & 2), labels=2 - (labels & 2))
+    assert "Warning" not in onepixel(f"{attack} right").stderr
+    stopped = onepixel(f"{attack} run --bgr")
+    assert (stopped.exit_code, Path("run").exists()) == (2, False)
+    assert "near chance" in stopped.stderr
+    assert onepixel(f"{attack} run --bgr --no-check-accuracy").exit_code == 0

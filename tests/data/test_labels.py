@@ -35,6 +35,7 @@ def saved(folder, content, name="labels.csv"):
         *(TABLE.replace(",", separator) for separator in (";", "\t", "|", " , ", " ")),
         TABLE.replace("\n", "\r"),
         TABLE.upper(),
+        TABLE.replace(" ", "\N{NO-BREAK SPACE}"),
         unicodedata.normalize("NFD", TABLE),
         TABLE.partition("\n")[2],
         "sep=;\n" + TABLE.replace(",", ";"),
