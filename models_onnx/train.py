@@ -49,10 +49,10 @@ def main(training_set: Path, test_set: Path, out: Path, epochs: int = 20) -> Non
     out.mkdir(parents=True, exist_ok=True)
     for name, build in CIFAR10_NETWORKS.items():
         torch.manual_seed(SEED)
-        network = Normalized(build()).to(device, memory_format=torch.channels_last)
+        network = Normalized(build()).to(device)
         train(network, *training, epochs)
         print(f"{name}: test accuracy {accuracy(network, *test):.2%}", flush=True)
-        export(network.to("cpu", memory_format=torch.contiguous_format), out / f"{name}.onnx", side=32)
+        export(network.cpu(), out / f"{name}.onnx", side=32)
         store_weights_as_int8(out / f"{name}.onnx")
 
 

@@ -56,6 +56,7 @@ def load_model(
     given: Options = {name: value for name, value in stated.items() if value is not None}
     scores = _one_of("scores", scores, ("auto", "logits", "probabilities"))
     layout = None if layout is None else _one_of("layout", layout, ("nchw", "nhwc"))
+    device = str(device).lower()
     shared: Options = {
         "threads": usable_cpus() if threads is None else check_count("threads", threads, 1, _MAX_THREADS),
         "image_shape": None if image_shape is None else _image_shape(image_shape),
@@ -81,16 +82,16 @@ def load_model(
             **shared,
             **feeding,
         )
-        origin = Origin(path, name, kind, classifier.score_kind if classifier.class_count else scores, output, layout)
+        origin = Origin(path, name, kind, classifier.score_kind if classifier.class_count else scores, **feeding)
     elif "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
         from onepixel_fast.models.torch_module import TorchClassifier
 
         classifier = TorchClassifier(source, preprocessing=Preprocessing.of(**preprocessing), **shared, **feeding)
-        origin = Origin(classifier.module, type(source).__name__, "module", scores, output, layout)
+        origin = Origin(classifier.module, type(source).__name__, "module", scores, **feeding)
     elif callable(source):
         _check_function_options(Preprocessing.of(**preprocessing), **feeding)
         classifier = FunctionClassifier(source, **shared)
-        origin = Origin(source, getattr(source, "__name__", type(source).__name__), "function", scores, None, None)
+        origin = Origin(source, getattr(source, "__name__", type(source).__name__), "function", scores, **feeding)
     else:
         raise InputError(
             f"A {type(source).__name__} is not a model. Give the path of an .onnx file, a torch.nn.Module, a function "
@@ -160,7 +161,7 @@ def _check_function_options(preprocessing: Preprocessing, device: str, layout: s
             "A function is given the uint8 pixels, (n, H, W, C), and returns the scores. Leave out scale, mean, std, "
             "bgr, layout and output, and do that work inside it."
         )
-    if str(device).lower() != "auto" and choose_device(device) == "cuda":
+    if device != "auto" and choose_device(device) == "cuda":
         raise InputError("A function runs wherever its own code puts it. Leave out device.")
 
 

@@ -36,6 +36,7 @@ class Origin:
     scores: str
     output: str | None
     layout: str | None
+    device: str  # as asked for, so that a cluster's workers can each resolve "auto"
 
 
 @dataclasses.dataclass
@@ -53,7 +54,7 @@ class Model:
     def __init__(self, classifier: Classifier, origin: Origin, classes: tuple[str, ...] | None, resize: Resize) -> None:
         self.source, self.name, self.resize = origin.source, origin.name, resize
         self.image_shape, self.channels, self.threads = classifier.image_shape, classifier.channels, classifier.threads
-        self.preprocessing = classifier.preprocessing
+        self.preprocessing, self.requested_device = classifier.preprocessing, origin.device
         self.classifier = classifier  # the one that served the latest images: a torch module hands over to its export
         self._loaded, self._origin, self._classes = classifier, origin, classes
         self._plans: dict[tuple[ImageShape, int, bool], Plan] = {}  # the least recently used comes first

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.errors import InputError
 from onepixel_fast.models.base import Classifier, probe_images
+from onepixel_fast.models.runtime import Device
 from onepixel_fast.models.scores import (
     ScoreKind,
     as_rows,
@@ -26,7 +27,7 @@ _BATCH_VALUES = 2**22  # 1,365 images at 32x32, 27 at 224x224
 class AnsweringClassifier(Classifier):
     """Has no graph to read, so its first answers say whether it gives logits."""
 
-    device = "cpu"
+    device: Device = "cpu"
 
     def __init__(self, *, threads: int, image_shape: ImageShape | None, score_kind: ScoreKind | None) -> None:
         self.threads, self.image_shape, self.score_kind = threads, image_shape, score_kind

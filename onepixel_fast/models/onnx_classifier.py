@@ -201,7 +201,7 @@ def _open(file: GraphFile, wanted: str, threads: int) -> tuple[Device, ort.Infer
     stranded = sorted(name for name in operators_on_cpu(session) if any(part in name for part in _HEAVY))
     if device == "cpu" or not stranded:
         return device, session
-    if str(wanted).lower() == "auto":
+    if wanted == "auto":
         return _open(file, "cpu", threads)
     raise InputError(
         f"CUDA cannot run {', '.join(stranded)} in {file.path.name}, so the work would fall to the CPU. "

@@ -28,13 +28,12 @@ _TRIAL_GRAPH = """
 
 def choose_device(device: str) -> Device:
     """Resolve "auto", and refuse "cuda" unless a convolution really runs there."""
-    name = str(device).lower()
-    if name not in ("auto", "cpu", "cuda"):
+    if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"Unknown device {device!r}. Use auto, cpu or cuda; CUDA_VISIBLE_DEVICES picks the GPU.")
-    if name == "cpu":
+    if device == "cpu":
         return "cpu"
     problem = _cuda_problem()
-    if problem and name == "cuda":
+    if problem and device == "cuda":
         raise InputError(
             f"The device is cuda, but no GPU works here: {problem}. Check NVIDIA's driver and install "
             "this package's `cuda` extra, or use device='cpu' (--device cpu)."

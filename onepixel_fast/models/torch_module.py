@@ -133,7 +133,7 @@ class TorchClassifier(AnsweringClassifier):
 
     def _stay_in_torch(self) -> None:
         if self.device == "cuda" and not torch.cuda.is_available():
-            if str(self._wanted_device).lower() == "cuda":
+            if self._wanted_device == "cuda":
                 raise InputError("The module cannot be exported, and this torch has no CUDA. Use device='cpu'.")
             self.device = "cpu"
         self._torch_device = self.device
