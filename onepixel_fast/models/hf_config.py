@@ -71,13 +71,14 @@ def _class_names(config: Options) -> Options:
 def _normalisation(processor: Options) -> Options:
     scale = float(processor.get("rescale_factor", 1 / 255)) if processor.get("do_rescale", True) else 1.0
     mean, std = np.zeros(1), np.ones(1)
-    if processor.get("do_normalize", "image_mean" in processor):
+    mobilevit = _kind(processor).startswith("MobileViT")  # it lists a mean that it does not use, and reads BGR
+    if processor.get("do_normalize", "image_mean" in processor and not mobilevit):
         mean, std = (np.array(processor[key], dtype=float, ndmin=1) for key in ("image_mean", "image_std"))
     if processor.get("rescale_offset") and processor.get("do_rescale", True):  # EfficientNet subtracts 1
         mean = mean + 1
     if processor.get("include_top"):  # and divides by the deviation a second time
         std = std * processor["image_std"]
-    bgr = bool(processor.get("do_flip_channel_order", "MobileViT" in _kind(processor)))
+    bgr = bool(processor.get("do_flip_channel_order", mobilevit))
     step = -1 if bgr else 1  # the processor flips last, and we flip first
     return {"scale": scale, "mean": mean[::step].tolist(), "std": std[::step].tolist(), "bgr": bgr}
 

@@ -48,7 +48,7 @@ class TorchClassifier(AnsweringClassifier):
     ) -> None:
         super().__init__(threads=threads, image_shape=image_shape, score_kind=score_kind)
         try:
-            self.module = copy.deepcopy(module).cpu().eval().requires_grad_(False)
+            self.module = copy.deepcopy(module).cpu().eval()
         except Exception as error:  # copying runs the module's own code
             raise InputError(
                 f"The module cannot be copied ({brief(error)}). Give load_model a function that calls it instead."

@@ -70,6 +70,7 @@ def test_geometry(load, kind, processor, side, mode, fraction):
     ("processor", "expected"),
     [
         ({**HALVES, "do_normalize": False, "do_rescale": False}, {"scale": 1}),
+        ({"image_processor_type": "MobileViTImageProcessor", "image_mean": 0.5, "image_std": 0.5}, {"bgr": True}),
         ({"do_flip_channel_order": True}, {"bgr": True}),
         ({**HALVES, "rescale_factor": 2 / 255, "rescale_offset": True}, {"scale": 2 / 255, "mean": 1.5, "std": 0.5}),
         ({**HALVES, "include_top": True}, {"mean": 0.5, "std": 0.25}),

@@ -1,12 +1,14 @@
 """One network behind every kind of input gives the same answers."""
 
+import functools
+
 import numpy as np
 import onnx
 import pytest
 import torch
 from onnxruntime import quantization
 
-from onepixel_fast import load_model
+from onepixel_fast import attack, load_model
 from onepixel_fast.errors import InputError
 from tests.support.exports import (
     Apply,
@@ -56,6 +58,18 @@ def assert_answers_as(model, module, images, tolerance=1e-4):
     assert_edits_agree(model, images[0], max(tolerance, 1e-3))
 
 
+def findings(model):
+    results = attack(model, pictures(6), pixels=2, strategy="random", budget=30)
+    return [(result.status, result.queries, result.edits.tolist()) for result in results]
+
+
+@functools.cache
+def findings_in_torch():
+    found = findings(load_model(lambda images: NET(tensor(images))))
+    assert {status for status, *_ in found} == {"fooled", "not_found"}
+    return found
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_answers_as_the_network(kind, tmp_path):
     module, exporting, loading = KINDS[kind]
@@ -63,6 +77,7 @@ def test_each_kind_answers_as_the_network(kind, tmp_path):
     assert_answers_as(model, NET, pictures(17))
     assert model.classifier.batch_dependent == (kind in ("batch open in name only", "no batch axis"))
     assert model.predict(pictures(0)).shape == (0, 4)
+    assert findings(model) == findings_in_torch()
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 9, 7), (1, 9, 7, 1), (1, 9, 7), (1, 63)])

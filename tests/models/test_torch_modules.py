@@ -7,6 +7,7 @@ import torch
 from scipy import ndimage
 from torch import nn
 
+from models_onnx.export import load_in_torch
 from onepixel_fast import load_model
 from onepixel_fast.errors import InputError
 from onepixel_fast.loading import reload_model
@@ -37,6 +38,18 @@ def test_a_module_in_training_is_exported_for_evaluation_and_left_alone(capfd):
     assert torch.equal(torch.get_rng_state(), random_state)
     assert model.describe() == description == load_model(module).describe()
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_module_gets_the_cone():
+    model = load_model(load_in_torch("nin"), image_shape=(32, 32, 3))
+    assert model.plan(model.image_shape, 1).kind == "cone"
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
+def test_a_torchscript_module():
+    model = load_model(torch.jit.trace(NET, torch.zeros(1, 3, 9, 7)))
+    assert_answers_as(model, NET)
+    assert model.files()
 
 
 def test_the_export_reloads_and_is_removed_with_the_model():
