@@ -107,10 +107,12 @@ class TorchClassifier(AnsweringClassifier):
     def _export(self, shape: ImageShape) -> OnnxClassifier | None:
         probes = probe_images(shape)
         expected = np.concatenate([self._rows(image[None]) for image in probes])
+        # TorchScript cannot be traced inside a wrapper.
+        module = self.module if isinstance(self.module, torch.jit.ScriptModule) else self._scorer
         for dynamo in (False, True):  # tracing takes a fraction of the time; dynamo covers more
             folder = Path(tempfile.mkdtemp(prefix="onepixel-"))
             try:
-                _write_onnx(self._scorer, self._tensor(probes[: 2 if dynamo else 1]), folder / "model.onnx", dynamo)
+                _write_onnx(module, self._tensor(probes[: 2 if dynamo else 1]), folder / "model.onnx", dynamo)
                 export = OnnxClassifier(
                     folder / "model.onnx",
                     device=self._wanted_device,
