@@ -1,7 +1,7 @@
 """Scores the requests of many images in shared model calls."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -28,17 +28,19 @@ class Lane:
     base: Edits | None = None  # painted into the evaluator's copy of the image
 
 
-def score_untouched(model: Model, lanes: list[Lane]) -> Iterator[Scores]:
-    wanted = [(lane.image, edits) for lane in lanes for edits in lane.candidates]
-    step = max(1, CONFIRM_BYTES // lanes[0].image.nbytes)
-    parts = [
-        model.scores(np.stack([apply_edits(image, edits) for image, edits in wanted[start : start + step]]))
-        for start in range(0, len(wanted), step)
-    ]
-    return _split(np.concatenate(parts), [len(lane.candidates) for lane in lanes])
+def score_painted(model: Model, candidates: list[tuple[Image, Edits]]) -> Scores:
+    """The untouched model's scores, from 8-bit pixels."""
+    step = max(1, CONFIRM_BYTES // candidates[0][0].nbytes)
+    parts = (candidates[start : start + step] for start in range(0, len(candidates), step))
+    return np.concatenate([model.scores(np.stack([apply_edits(*candidate) for candidate in part])) for part in parts])
 
 
-def score_fast(evaluator: Evaluator, lanes: list[Lane]) -> Iterator[Scores]:
+def score_untouched(model: Model, lanes: list[Lane]) -> list[Scores]:
+    scores = score_painted(model, [(lane.image, edits) for lane in lanes for edits in lane.candidates])
+    return _split(scores, [len(lane.candidates) for lane in lanes])
+
+
+def score_fast(evaluator: Evaluator, lanes: list[Lane]) -> list[Scores]:
     rounds = [lane.candidates for lane in lanes]
     counts = [len(candidates) for candidates in rounds]
     widths = {candidates.shape[1] for candidates in rounds}
@@ -49,7 +51,7 @@ def score_fast(evaluator: Evaluator, lanes: list[Lane]) -> Iterator[Scores]:
 
 
 def paint_shared_base(evaluator: Evaluator, lane: Lane) -> None:
-    """Hold the image with the edits that the whole round shares painted in, so that each candidate changes one pixel."""
+    """Paint in the edits that the whole round shares, so that each candidate changes just one more pixel."""
     shared = lane.candidates[0, :-1]
     if len(shared) and (lane.candidates[:, :-1] == shared).all():
         if lane.base is not None and np.array_equal(lane.base, shared):
@@ -63,9 +65,6 @@ def paint_shared_base(evaluator: Evaluator, lane: Lane) -> None:
         evaluator.load(lane.slot, lane.image)
 
 
-def _split(scores: Scores, counts: list[int]) -> Iterator[Scores]:
+def _split(scores: Scores, counts: list[int]) -> list[Scores]:
     scores = np.ascontiguousarray(scores, np.float64)
-    start = 0
-    for count in counts:
-        yield scores[start : start + count]
-        start += count
+    return [scores[start:end] for start, end in pairwise(accumulate(counts, initial=0))]

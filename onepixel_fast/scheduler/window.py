@@ -79,13 +79,13 @@ class Window:
         """One call of the untouched model and one of the fast path, each for all the images that wait on it."""
         if lanes := self._confirming:
             self._confirming = []
-            answers = list(score_untouched(self._model, lanes))
+            answers = score_untouched(self._model, lanes)
             self._note_memo_size(lanes[-1].case, classes=answers[0].shape[1])
             yield from self._answer(lanes, answers)
         if lanes := self._searching:
             self._searching = []
             self._load(lanes)
-            answers = list(score_fast(self._evaluator, lanes))
+            answers = score_fast(self._evaluator, lanes)
             self._resize(rounds=len(lanes), candidates=sum(map(len, answers)))
             yield from self._answer(lanes, answers)
 
