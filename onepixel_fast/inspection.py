@@ -84,7 +84,8 @@ def _speed(model: Model, image: Image, pixels: int) -> str:
     )
     images = image[None].repeat(model.prepare(shape).batch_size(shape), axis=0)
     plain = _per_second(lambda: len(model.scores(images)))
-    return f"{fast:,.0f} evaluations a second; the untouched model makes {plain:,.0f} ({fast / plain:.1f}x)"
+    digits = int(plain < 100)
+    return f"{fast:,.{digits}f} evaluations a second; the plain model makes {plain:,.{digits}f} ({fast / plain:.1f}x)"
 
 
 def _per_second(evaluate: Callable[[], int]) -> float:

@@ -32,6 +32,9 @@ class Batch(NamedTuple):
     images: Image
     labels: NDArray[np.int64]
 
+    def part(self, which: slice) -> "Batch":
+        return Batch(self.images[which], self.labels[which])
+
     def right(self, classifier: Classifier) -> NDArray[np.bool_]:
         scores = classifier.scores(self.images)
         return (scores.argmax(axis=1) == self.labels) & np.isfinite(scores).all(axis=1)
@@ -74,7 +77,7 @@ class Sample:
             return []
         kept = Batch(*map(np.concatenate, zip(*self._kept, strict=True)))
         few = max(_STEP, _SCREENING_BYTES // math.prod(self._shape))
-        screening, rest = Batch(*(part[:few] for part in kept)), Batch(*(part[few:] for part in kept))
+        screening, rest = kept.part(slice(few)), kept.part(slice(few, None))
         tried = []
         for name, preprocessing in presets(self._shape.channels).items():
             try:
@@ -131,7 +134,7 @@ def refuse_near_chance(model: Model, cases: Cases) -> Sample | None:
     if not is_near_chance(accuracy, classes):
         return sample
     if better := sample.better_presets():
-        cure = "The preprocessing is probably wrong. On the same images:" + "".join(f"\n  {p}" for p in better)
+        cure = advice(better)
     else:
         cure = (
             "No usual preprocessing does better. Check --scale, --mean and --std against the training code, and that "
@@ -142,6 +145,10 @@ def refuse_near_chance(model: Model, cases: Cases) -> Sample | None:
         f"({1 / classes:.1%}), so nothing was attacked. {cure}\n"
         "To attack all the same, add --no-check-accuracy (check_accuracy=False in Python)."
     )
+
+
+def advice(better: list[Preset]) -> str:
+    return "\n  ".join(["The preprocessing is probably wrong. On the same images:", *map(str, better)])
 
 
 def better_if_poor(sample: Sample) -> list[Preset]:

@@ -1,7 +1,6 @@
 """The commands, and the exit status that each kind of ending gets."""
 
 import functools
-import importlib.util
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -35,7 +34,7 @@ def _start(
         reconfigure(errors="backslashreplace")  # a file name that the terminal cannot show must not end a run
 
 
-def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+def _with_exit_status(command: Callable[..., None], resumes: bool) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
@@ -45,13 +44,16 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except (InputError, OSError) as error:
             typer.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
             raise typer.Exit(BAD_INPUT) from None
+        except MemoryError:
+            typer.echo("Error: Out of memory; use fewer --threads or --workers, or keep images as .npy.", err=True)
+            raise typer.Exit(BAD_INPUT) from None
         except KeyboardInterrupt:
-            typer.echo("Interrupted. What was finished is kept, and the same command resumes.", err=True)
+            typer.echo("Interrupted." + " What was finished is kept, and the same command resumes." * resumes, err=True)
             raise typer.Exit(INTERRUPTED) from None
 
     return run
 
 
 for _name in COMMANDS:
-    if importlib.util.find_spec(f"onepixel_fast.cli.{_name}"):  # TEMPORARY
-        app.command(_name)(_with_exit_status(import_module(f"onepixel_fast.cli.{_name}").command))
+    _command = import_module(f"onepixel_fast.cli.{_name}").command
+    app.command(_name)(_with_exit_status(_command, resumes=_name in ("attack", "paper")))

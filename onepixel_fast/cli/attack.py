@@ -51,7 +51,7 @@ def command(
     model_options: ModelOptions,
 ) -> None:
     """Attack a model on some images, and write a run folder with a report."""
-    from onepixel_fast.attacking.accuracy import better_if_poor, refuse_near_chance
+    from onepixel_fast.attacking.accuracy import advice, better_if_poor, refuse_near_chance
     from onepixel_fast.attacking.describing import input_facts, model_facts
     from onepixel_fast.attacking.inputs import cases_for
     from onepixel_fast.attacking.running import attack_input
@@ -65,9 +65,8 @@ def command(
     if not cases:
         raise InputError(f"{images} holds no images; give at least one.")
     print_table([*model_facts(loaded), *input_facts(cases)])
-    if check_accuracy and (sample := refuse_near_chance(loaded, cases)):
-        for preset in better_if_poor(sample):
-            typer.echo(f"Warning: clean accuracy is {sample.accuracy.percent} on a sample, but {preset}.", err=True)
+    if check_accuracy and (sample := refuse_near_chance(loaded, cases)) and (better := better_if_poor(sample)):
+        typer.echo(f"Warning: clean accuracy is {sample.accuracy.percent} on a sample. {advice(better)}", err=True)
     with progress_bar("Attacking") as progress:
         results = attack_input(
             loaded, cases, settings, out=out, progress=progress, workers=workers, scheduler=scheduler

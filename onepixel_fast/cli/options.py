@@ -53,14 +53,18 @@ class ModelOptions:
         str | None, Option(metavar="nchw|nhwc", help="For a model whose input shape fits both layouts.")
     ] = None
     configs: Annotated[
-        bool, Option("--configs/--no-configs", help="Use the Hugging Face configuration files beside the model.")
-    ] = True
+        bool | None, Option("--configs/--no-configs", help="Whether to use Hugging Face's files beside the model.")
+    ] = None
     device: Device = "auto"
     threads: Threads = None
 
     def load(self, source: str) -> "Model":
         from onepixel_fast.loading import load_model
 
+        return load_model(source, **self.given())
+
+    def given(self) -> dict[str, Any]:
+        """The keywords for `load_model`."""
         given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value is not None}
         for name in given.keys() & {"scale", "mean", "std"}:
             numbers = _numbers(name, given[name])
@@ -68,7 +72,7 @@ class ModelOptions:
         if self.image_shape is not None:
             sizes = _numbers("image-shape", self.image_shape.lower().replace("x", ","))
             given["image_shape"] = tuple(int(size) if size.is_integer() else size for size in sizes)
-        return load_model(source, **given)
+        return given
 
 
 def with_model_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -46,13 +46,13 @@ def to_numpy(values: Any, name: str) -> NDArray[Any]:
 
 
 def check_pixel_type(array: NDArray[Any]) -> None:
-    if array.dtype.kind == "f":
+    if array.dtype.kind == "f" and array.size:
         raise InputError(
             f"The images are {array.dtype}, and a float's scale cannot be known. Give the original uint8 pixels, "
             "0 to 255: np.round(images * 255).astype(np.uint8) if they lie in 0 to 1. "
             "Normalisation belongs to the model's scale, mean and std."
         )
-    if array.dtype.kind not in "iu":
+    if array.dtype.kind not in "iu" and array.size:
         raise InputError(f"The images hold {array.dtype} values; give uint8 pixels, 0 to 255.")
 
 
@@ -81,6 +81,9 @@ def channels_last(batch: NDArray[Any], shape: ImageShape | None) -> NDArray[Any]
             f"The images have shape {batch.shape}, which may be channels first or last; "
             "give them at the model's size, or state it with --image-shape H,W,C (image_shape= in Python)."
         )
+    if not readings and shape is not None and batch.ndim in (3, 4):
+        kind = "grey" if shape.channels == 1 else "RGB"
+        raise wrong_shape(batch.shape, shape, f"give a batch of {kind} images, channels first or last")
     if not readings:
         raise wrong_shape(batch.shape, shape, "give (n, H, W, C), (n, C, H, W) or, for a grey model, (n, H, W)")
     return readings[0]

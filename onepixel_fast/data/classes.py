@@ -12,7 +12,7 @@ from typing import Any
 from onepixel_fast.data.tables import read_text, split_rows, whole_number
 from onepixel_fast.errors import InputError
 
-_TITLE = re.compile(r"(class|label|category)?(es|s)? ?(names?)?:?")
+_TITLE = re.compile(r"(class(es)?|labels?|categor(y|ies)|((class|label|category) ?)?names?):?")
 _NUMBERED_LINE = re.compile(r"(\d+)[:.)]?\s+(\S.*)")
 _SYNSET = re.compile(r"(n\d{8}) (.+)")
 
@@ -26,7 +26,7 @@ def class_names(classes: str | PathLike[str] | Iterable[Any] | Mapping[Any, Any]
 
 def read_classes(path: Path) -> tuple[str, ...]:
     """One name a line, a table of indices and names, or JSON."""
-    text = read_text(path)
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     if path.suffix.lower() != ".json":
         return _from_text(text, str(path))
     try:

@@ -30,10 +30,13 @@ class ImageFinder:
         self._exact: dict[str, list[int]] = {}
         self._whole: dict[str, list[int]] = {}
         self._tails: dict[str, list[int]] = {}
+        self._numbered: dict[int | None, list[int]] = {}  # a spreadsheet turns 007 into 7
         for index, name in enumerate(ids):
             self._exact.setdefault(name, []).append(index)
             tails = _tails(name)
             self._whole.setdefault(tails[0], []).append(index)
+            if (number := whole_number(tails[-1].rpartition(".")[0])) is not None:
+                self._numbered.setdefault(number, []).append(index)
             for tail in {*tails, *(tail.rpartition(".")[0] for tail in tails)} - {""}:
                 self._tails.setdefault(tail, []).append(index)
 
@@ -42,7 +45,7 @@ class ImageFinder:
             return self._exact[name]
         tails = _tails(name)
         longer = next((self._whole[tail] for tail in tails if tail in self._whole), None)
-        return longer or self._tails.get(tails[0], [])
+        return longer or self._tails.get(tails[0]) or self._numbered.get(whole_number(name), [])
 
     def assign(self, entries: Iterable[tuple[str, object, str]]) -> list[object]:
         """Each image's label, or None, from entries of (image name, label, where the entry stands)."""

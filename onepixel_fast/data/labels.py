@@ -43,13 +43,20 @@ def resolve_labels(
     else:
         values, origin = _one_each(labels, len(ids), "labels"), "the caller"
 
+    if values and all(value is None for value in values):
+        raise InputError(f"No image has a label in {origin}; give each one a class index or name.")
     texts = sorted({value for value in values if isinstance(value, str)})
     known = _look_up(texts, classes)
     if unknown := [text for text in texts if text not in known]:
+        where = f"{ids[values.index(unknown[0])]}, from {origin}"
+        if any(whole_number(text) is not None for text in known):
+            raise InputError(
+                f"The label {unknown[0]!r} (image {where}) is neither an index nor a class name; correct it."
+            )
         in_order = {text: index for index, text in enumerate(texts)}
         count = class_count()
-        if len(texts) != count or not known.items() <= in_order.items() or _are_numbers(known):
-            raise _unknown_names(unknown, len(texts), count, classes, f"{ids[values.index(unknown[0])]}, from {origin}")
+        if len(texts) != count or not known.items() <= in_order.items():
+            raise _unknown_names(unknown, len(texts), count, classes, where)
         known, origin, classes = in_order, f"{origin}, numbered in sorted order", texts
     return Labels([_index(value, known, "label") for value in values], origin, classes)
 
@@ -98,10 +105,6 @@ def _look_up(texts: Sequence[str], classes: Sequence[str] | None) -> dict[str, i
     return named if numbers.keys() <= named.keys() else named | numbers
 
 
-def _are_numbers(known: dict[str, int]) -> bool:
-    return any(whole_number(text) is not None for text in known)
-
-
 def _index(value: Any, known: dict[str, int], role: str) -> int | None:
     if value is None or isinstance(value, str):
         return known.get(value) if value is not None else None
@@ -120,6 +123,6 @@ def _unknown_names(
         else f"has no known index: the model has {count:,} unnamed classes, and the labels have {distinct:,} names"
     )
     return InputError(
-        f"The label {unknown[0]!r} ({where}) {cause}. List all the classes, in the model's order, with --classes FILE "
-        f"(classes= in load_model); or use the model's own predictions with --labels {NO_LABELS}."
+        f"The label {unknown[0]!r} (image {where}) {cause}. List all the classes, in the model's order, with "
+        f"--classes FILE (classes= in load_model); or use its own answers with --labels {NO_LABELS}."
     )

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.data.array_files import load_cifar, load_npy, load_npz
 from onepixel_fast.data.arrays import to_numpy
@@ -32,7 +30,7 @@ def open_source(images: Any, shape: ImageShape | None, may_enlarge: bool) -> Sou
     if items and all(isinstance(item, str | os.PathLike) for item in items):
         return _open_files([Path(item).expanduser() for item in items])
     if len({getattr(item, "shape", None) for item in items}) == 1 and not any(map(is_picture, items)):
-        array = np.stack([to_numpy(item, "images") for item in items])
+        array = to_numpy([to_numpy(item, "images") for item in items], "images")
         return Source(ArrayPixels(array, shape, may_enlarge), "array")
     return Source(PicturePixels([str(index) for index in range(len(items))], items), "pictures")
 

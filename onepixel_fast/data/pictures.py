@@ -29,15 +29,20 @@ def to_picture(image: Image) -> Picture:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Picture]:
+def decoding() -> Iterator[None]:
     try:
-        # Pillow warns of large photos that are within its limit, and of odd metadata.
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as picture:
-            yield picture
+        with warnings.catch_warnings(action="ignore"):  # of large photos within Pillow's limit, and of odd metadata
+            yield
     except PIL.UnidentifiedImageError as error:
         raise UnreadableImageError("damaged, or in a format that Pillow does not read") from error
-    except (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError) as error:
-        raise UnreadableImageError(getattr(error, "strerror", None) or str(error)) from error
+    except Exception as error:  # Pillow's decoders share no narrower base
+        raise UnreadableImageError(getattr(error, "strerror", None) or str(error) or repr(error)) from error
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Picture]:
+    with decoding(), PIL.Image.open(path) as picture:
+        yield picture
 
 
 def read_picture(path: Path, channels: int | None = None) -> Image:
@@ -45,12 +50,11 @@ def read_picture(path: Path, channels: int | None = None) -> Image:
         return picture_pixels(picture, channels)
 
 
+@decoding()
 def picture_pixels(picture: Picture, channels: int | None = None) -> Image:
     """`(H, W, C)`, upright, with alpha dropped as training pipelines drop it. With no channel count, grey stays so."""
     picture = _eight_bit(ImageOps.exif_transpose(picture))
     grey = PIL.Image.getmodebase(picture.mode) == "L" if channels is None else channels == 1
-    if picture.has_transparency_data:
-        picture = picture.convert("RGBA")  # Pillow warns when a transparent palette goes straight to RGB
     return np.atleast_3d(np.asarray(picture.convert("L" if grey else "RGB")))
 
 
@@ -60,6 +64,7 @@ def _eight_bit(picture: Picture) -> Picture:
     if not picture.mode.startswith("I"):
         return picture
     levels = np.asarray(picture)  # Pillow's own conversion clips at 255
-    if levels.min() < 0 or levels.max() > 0xFFFF:
-        raise UnreadableImageError("it holds values outside 16 bits; save it with 8 or 16 bits")
+    low, high = levels.min(), levels.max()
+    if low < 0 or high > 0xFFFF or 0 < high <= 0xFF:  # the last would turn wholly black
+        raise UnreadableImageError(f"its values, {low} to {high}, are not on a 16-bit scale; save it with 8 bits")
     return PIL.Image.fromarray((levels >> 8).astype(np.uint8))

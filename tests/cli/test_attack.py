@@ -92,7 +92,6 @@ def test_damaged_images_are_named_and_counted_and_their_names_stay_text(onepixel
         (f"{ATTACK} --image-shape 5,9", "image_shape"),
         (f"{ATTACK} --labels gone.csv", "gone.csv"),
         (f"{ATTACK} --filter smooth", "nearest"),
-        (f"{ATTACK} --workers 0", "workers"),
     ],
 )
 def test_bad_input_gets_one_message_and_status_2(onepixel, line, cause):
@@ -111,7 +110,7 @@ def test_poor_accuracy_is_warned_of_and_near_chance_stops_unless_told(onepixel):
     np.savez("many.npz", images=tinted(labels), labels=labels)
     warned = onepixel(f"{attack} half")
     assert warned.exit_code == 0
-    assert re.search("Warning: clean accuracy is .* --bgr .* 100.0%", warned.stderr)
+    assert re.search("(?s)Warning: clean accuracy is .* --bgr .* 100.0%", warned.stderr)
 
     np.savez("many.npz", images=tinted(labels & 2), labels=2 - (labels & 2))
     assert "Warning" not in onepixel(f"{attack} right").stderr

@@ -18,7 +18,7 @@ def test_inspect_shows_what_was_understood(onepixel):
         "probabilities",
         r"Classes +10 \(airplane",
         "Evaluator +cone",
-        r"[\d,]+ evaluations a second",
+        r"\d evaluations a second",
     ):
         assert re.search(fact, ran.stdout), fact
 

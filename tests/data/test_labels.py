@@ -64,7 +64,9 @@ def test_a_table_gives_the_same_labels_however_it_was_saved(photos, content):
         (TABLE.replace(",2", ",3"), r"label 3 of image a.png \(from labels.csv\) is out of range"),
         (TABLE.replace(",2", ",-1"), "label -1"),
         (TABLE.replace(",2", ",1.5"), "'1.5'"),
-        (TABLE.replace(",2", ",purple"), "'purple'.*--classes"),
+        (TABLE.replace(",2", ",n/a"), "'n/a' .image a.png.*correct it"),
+        ("a.png,purple", "'purple'.*--classes"),
+        ("file,label\na.png,", "No image has a label"),
         ("a.png,1,2\nb b.png,0,1\n", "Which column"),
         (b"\x00\x01\x02\xff\xfe\x00", "not text"),
     ],
@@ -83,6 +85,11 @@ def test_numbered_files_are_not_confused_with_numbered_labels(tmp_path):
     save_folder(tmp_path, ["0.png", "1.png", "2.png"])
     for content in ("label,id\n1,0\n2,1\n0,2", "1,0.png\n2,1.png\n0,2.png", ",id,label\n0,2,0\n1,0,1\n2,1,2"):
         assert labels_of(tmp_path, saved(tmp_path, content)) == [1, 2, 0]
+
+
+def test_numbered_files_are_found_after_a_spreadsheet_drops_their_zeros(tmp_path):
+    save_folder(tmp_path, ["007.png", "010.png"])
+    assert labels_of(tmp_path, saved(tmp_path, "id,label\n10,0\n7,2")) == [2, 0]
 
 
 def test_a_name_that_two_folders_hold_needs_its_path(tmp_path):

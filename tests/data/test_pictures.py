@@ -71,9 +71,24 @@ def test_damaged_images_become_cases_with_a_reason(tmp_path):
     (tmp_path / "c.jpg").touch()
     (tmp_path / "d.png").symlink_to(tmp_path / "gone")
     PIL.Image.fromarray(GREY.astype(np.float32)).save(tmp_path / "e.tif")
+    PIL.Image.fromarray(GREY.astype(np.uint16)).save(tmp_path / "f.png")
     cases = read_cases(tmp_path)
-    assert [case.image is None and "cannot be read" in case.problem for case in cases] == [True, False, *[True] * 3]
+    assert [case.image is None and "cannot be read" in case.problem for case in cases] == [True, False, *[True] * 4]
+    with PIL.Image.open(tmp_path / "a.png") as cut_short:
+        assert "cannot be read" in read_cases([cut_short])[0].problem
     assert np.array_equal(cases[1].image, images[1])
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "gif", "bmp", "webp"])
+def test_no_damage_to_a_file_ends_a_run(tmp_path, suffix):
+    PIL.Image.fromarray(COLOUR).save(tmp_path / f"whole.{suffix}")
+    whole, rng = np.fromfile(tmp_path / f"whole.{suffix}", np.uint8), np.random.default_rng(0)
+    for number in range(30):
+        damaged = whole[: rng.integers(len(whole) // 2, len(whole) * 2)].copy()
+        damaged[rng.integers(len(damaged) // 4, len(damaged), 4)] = rng.integers(0, 256, 4)
+        damaged.tofile(tmp_path / f"{number}.{suffix}")
+    shapes = {None if case.problem else case.image.shape for case in read_cases(tmp_path)}
+    assert shapes == {None, SHAPE}
 
 
 def test_a_folder_is_read_one_image_at_a_time(tmp_path, monkeypatch):
