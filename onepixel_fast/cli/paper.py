@@ -7,8 +7,8 @@ import typer
 from typer import Option
 
 from onepixel_fast.cli.options import ModelOptions, with_model_options
+from onepixel_fast.cli.printing import printable
 from onepixel_fast.cli.progress import progress_bar
-from onepixel_fast.core.text import terminal_text
 from onepixel_fast.errors import InputError
 
 if TYPE_CHECKING:
@@ -72,9 +72,7 @@ def command(
     if not study.jobs():
         raise InputError("--size and --strategies leave nothing to run; raise a size, or add a strategy.")
     with progress_bar("Paper", "steps") as progress:
-        study.run(
-            progress, lambda line: typer.echo(terminal_text(line), err=True), workers=workers, scheduler=scheduler
-        )
+        study.run(progress, lambda line: typer.echo(printable(line), err=True), workers=workers, scheduler=scheduler)
     typer.echo(write_document(study))
     typer.echo(f"Tables and figures: {out / DOCUMENT}")
 

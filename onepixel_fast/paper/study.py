@@ -12,12 +12,14 @@ from onepixel_fast.paper.protocols import IMAGENET, TARGETED, UNTARGETED, Protoc
 from onepixel_fast.paper.published import VIII_TARGETED_IMAGES
 from onepixel_fast.paper.subjects import Picked, Subject
 from onepixel_fast.runs import is_run, load_run
+from onepixel_fast.runs.files import JOURNAL
 from onepixel_fast.runs.resuming import refuse_foreign_files
 from onepixel_fast.scheduler.settings import Settings
 from onepixel_fast.strategies import DE, Guided
 
 RUNS, FIGURES, DOCUMENT, TABLES = "runs", "figures", "paper.md", "tables.csv"
 PROGRESS_STEPS = 10_000
+_SELECTIONS = {"right": "only correctly classified ones", "fooled": "only those that the untargeted DE fooled"}
 
 
 class Job(NamedTuple):
@@ -55,7 +57,7 @@ class Study:
 
     def run(self, progress: Callable[[int, int], None], announce: Callable[[str], None], **cluster: Any) -> None:
         """Progress is in steps of expected work, since one image may cost a thousand times another's."""
-        if not (self.folder / RUNS).is_dir():
+        if not any(self.folder.glob(f"{RUNS}/*/*/{JOURNAL}")):
             refuse_foreign_files(self.folder)
         jobs = self.jobs()
         costs = {job: self._cost_per_image(job) for job in jobs}
@@ -79,7 +81,8 @@ class Study:
                 job.subject.model,
                 cases,
                 self._settings(job),
-                inputs=job.subject.cases.describe() | {"labelled": cases.labelled},
+                inputs=job.subject.cases.describe()
+                | {"labelled": cases.labelled, "selection": _SELECTIONS.get(job.protocol.images)},
                 target=job.protocol.target,
                 classes=job.subject.cases.classes,
                 out=self.folder / RUNS / job.name,

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections import defaultdict
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
@@ -27,8 +28,8 @@ class Card(NamedTuple):
     result: Result
     label: str
     predicted: str
-    label_before: float | None
-    predicted_before: float | None  # None where the class was not among the clean top five
+    label_before: str
+    predicted_before: str
     height: int
     width: int
     edits: list[Edit]
@@ -45,17 +46,22 @@ def cards(run: StoredRun, most: int) -> list[Card]:
 
 
 def _card(run: StoredRun, result: Result) -> Card:
-    clean: dict[int | None, float] = dict(zip(result.clean_classes, result.clean_probabilities, strict=False))
     height, width, _ = run.entries[result.index].origin.image_shape or (1, 1, 1)
     edits = [
         Edit(after[0], after[1], _colour(before[2:]), _colour(after[2:]))
         for before, after in zip(result.replaced.tolist(), result.edits.tolist(), strict=False)
     ]
     label, predicted = map(run.results.class_name, (result.label, result.predicted))
-    picture = _picture(run, result)
-    return Card(
-        result, label, predicted, clean.get(result.label), clean.get(result.predicted), height, width, edits, picture
-    )
+    before = _clean_probability(result, result.label), _clean_probability(result, result.predicted)
+    return Card(result, label, predicted, *before, height, width, edits, _picture(run, result))
+
+
+def _clean_probability(result: Result, index: int | None) -> str:
+    """Only the top five are stored, and the least of them bounds the rest."""
+    for listed, probability in zip(result.clean_classes, result.clean_probabilities, strict=False):
+        if listed == index:
+            return f"{probability:.1%}"
+    return f"<{math.ceil(1000 * min(result.clean_probabilities, default=1.0)) / 1000:.1%}"
 
 
 def _colour(channels: list[int]) -> str:

@@ -19,7 +19,7 @@ Description = dict[str, Any]
 
 _LIBRARIES = ("numpy", "onnxruntime", "onnxruntime-gpu", "pillow")
 _MODEL_PLACE = ("source", "location", "name", "kind")  # a model may move; its hash says whether it is the same
-_INPUT_EXTENT = ("source", "limit", "count", "sha256")  # the images themselves are compared one by one
+_INPUT_EXTENT = ("source", "limit", "selection", "count", "sha256")  # the images themselves are compared one by one
 
 
 @dataclass(frozen=True)

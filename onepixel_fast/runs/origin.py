@@ -10,6 +10,8 @@ import numpy as np
 
 from onepixel_fast.core.case import Case
 from onepixel_fast.core.edits import Image, Mask
+from onepixel_fast.errors import InputError
+from onepixel_fast.runs.files import JOURNAL
 from onepixel_fast.runs.manifest import shown
 
 
@@ -43,8 +45,11 @@ class Origin(NamedTuple):
         if self.mask is None or self.image_shape is None:
             return None
         height, width, _ = self.image_shape
-        packed = zlib.decompressobj().decompress(base64.b64decode(self.mask), height * width)
-        return np.unpackbits(np.frombuffer(packed, np.uint8), count=height * width).reshape(height, width).astype(bool)
+        try:
+            packed = zlib.decompressobj().decompress(base64.b64decode(self.mask), height * width)
+            return np.unpackbits(np.frombuffer(packed, np.uint8))[: height * width].reshape(height, width).astype(bool)
+        except (ValueError, TypeError, zlib.error):
+            raise InputError(f"a mask in {JOURNAL} is damaged; delete its line, and the attack will redo it") from None
 
     def difference(self, now: "Origin") -> str | None:
         if (self.image_sha256, self.image_shape) != (now.image_sha256, now.image_shape):

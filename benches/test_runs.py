@@ -1,0 +1,89 @@
+"""Writing, loading, resuming, verifying and reporting a run, at the usual size and at ten times that.
+
+The results are made up, so that only the run folder is timed: every third image is a success against a linear model.
+A ratio of 1 between the sizes means that the cost per result is flat.
+"""
+
+import functools
+
+import numpy as np
+import pytest
+
+import onepixel_fast as opf
+from benches.support import size
+from onepixel_fast.core.case import Case, Finished
+from onepixel_fast.core.edits import apply_edits, original_colours
+from onepixel_fast.core.result import Result
+from onepixel_fast.runs import open_run
+
+USUAL = size("RESULTS", 10_000)
+EDIT = np.array([[0, 0, 255, 255, 255]], np.int32)
+HISTORY = tuple((400 * step, -8.0 + step / 3) for step in range(1, 9))
+
+
+def corner(images):
+    return np.stack([np.full(len(images), 2.0), images[:, 0, 0, 0] / 64], axis=1)
+
+
+MODEL = opf.load_model(corner)
+
+
+@functools.cache
+def finished(count):
+    image = np.random.default_rng(0).integers(0, 128, (32, 32, 3), dtype=np.uint8)
+    clean, edited = MODEL.predict(np.stack([image, apply_edits(image, EDIT)])).tolist()
+    shared = {"label": 0, "target": None, "edits": EDIT, "replaced": original_colours(image, EDIT), "history": HISTORY}
+    shared |= {"predicted": 1, "confidence": edited[1], "clean_classes": (0, 1), "clean_probabilities": tuple(clean)}
+    return [
+        Finished(
+            Case(index, str(index), image, 0),
+            [Result(index, str(index), status="not_found" if index % 3 else "fooled", queries=3200, **shared)],
+        )
+        for index in range(count)
+    ]
+
+
+def write(folder, count):
+    """Begin the run, or resume it."""
+    cases, description = [each.case for each in finished(count)], MODEL.describe()
+    with open_run(folder, model=description, device="cpu", settings={"pixels": 1}, inputs={}, cases=cases) as run:
+        for case in run.pending():
+            run.write(finished(count)[case.index])
+        return run.finished_count
+
+
+@pytest.fixture(scope="module", params=[USUAL, 10 * USUAL])
+def stored(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    write(folder, request.param)
+    return folder, request.param
+
+
+JOBS = {
+    "load": lambda folder, count: len(opf.load_results(folder)) == count,
+    "resume": lambda folder, count: write(folder, count) == count,
+    "verify": lambda folder, count: opf.verify_run(folder, MODEL).passed,
+    "report": lambda folder, count: opf.write_report(folder).stat().st_size < 10_000_000,
+}
+
+
+def measure(timed, job, count, function):
+    return timed(
+        f"run folder: {job}",
+        f"{count:,} results",
+        function,
+        work=count,
+        unit="results",
+        rounds=1,
+        baseline=count == USUAL,
+    )
+
+
+def test_write(timed, stored, tmp_path):
+    count = stored[1]
+    assert measure(timed, "write", count, lambda: write(tmp_path, count)) == count
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_read(timed, stored, job):
+    assert measure(timed, job, stored[1], lambda: JOBS[job](*stored))
