@@ -37,7 +37,10 @@ def counted(count: int, noun: str) -> str:
 
 def _label_words(cases: Cases) -> str:
     if cases.labels is not None:
-        return f"from {cases.labels.origin}"
+        every, reached = (len(set(cases.labels.indices[:count]) - {None}) for count in (None, len(cases)))
+        return f"from {cases.labels.origin}" + f"; the limit reaches {reached} of their {every} classes" * (
+            reached < every
+        )
     folder = cases.source.location
     tables = sorted(folder.glob("*.[cC][sS][vV]")) if folder and folder.is_dir() else []
     return "the model's own answers" + (f" (to use the folder's table, add --labels {tables[0]})" if tables else "")

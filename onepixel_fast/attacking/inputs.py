@@ -19,6 +19,6 @@ def cases_for(model: Model, images: Any, labels: Any = None, *, target: Any = No
         mask=mask,
     )
     # Each call of a plain function may be paid for, so its classes are learnt from the first real answer.
-    if model.preprocessing is not None or model.classifier.class_count is not None:
+    if cases and (model.preprocessing is not None or model.classifier.class_count is not None):
         cases.check_classes(model.class_count(cases.blank()))
     return cases

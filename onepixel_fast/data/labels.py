@@ -45,6 +45,8 @@ def resolve_labels(
 
     if values and all(value is None for value in values):
         raise InputError(f"No image has a label in {origin}; give each one a class index or name.")
+    if classes and _are_numbered_names(values, classes):
+        values = [str(value) for value in values]
     texts = sorted({value for value in values if isinstance(value, str)})
     known = _look_up(texts, classes)
     if unknown := [text for text in texts if text not in known]:
@@ -95,6 +97,12 @@ def _one_each(values: Any, count: int, name: str) -> list[Any]:
     if array.shape != (count,):
         raise InputError(f"The {name} have shape {array.shape}, for {count:,} images; give one class per image.")
     return (array.astype(str) if array.dtype.kind == "S" else array).tolist()
+
+
+def _are_numbered_names(values: list[Any], classes: Sequence[str]) -> bool:
+    """A model fitted on the digits 3 and 8 has classes of those names, and such labels cannot be its indices."""
+    numbers = {value for value in values if type(value) is int}
+    return None not in values and max(numbers, default=0) >= len(classes) and set(map(str, numbers)) <= set(classes)
 
 
 def _look_up(texts: Sequence[str], classes: Sequence[str] | None) -> dict[str, int]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.data.array_files import load_cifar, load_npy, load_npz
 from onepixel_fast.data.arrays import to_numpy
@@ -27,7 +29,10 @@ def open_source(images: Any, shape: ImageShape | None, may_enlarge: bool) -> Sou
         raise InputError(f"The images are a {type(images).__name__}; give an array, PIL images, paths or a folder.")
 
     items = list(images)
-    if items and all(isinstance(item, str | os.PathLike) for item in items):
+    if not items:
+        shape = shape or ImageShape(1, 1, 1)
+        return open_source(np.empty((0, *shape), np.uint8), shape, may_enlarge)
+    if all(isinstance(item, str | os.PathLike) for item in items):
         return _open_files([Path(item).expanduser() for item in items])
     if len({getattr(item, "shape", None) for item in items}) == 1 and not any(map(is_picture, items)):
         array = to_numpy([to_numpy(item, "images") for item in items], "images")

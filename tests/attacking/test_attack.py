@@ -34,6 +34,10 @@ def test_any_number_of_images(model, count):
     assert reports == [(done, count) for done in range(count + 1)]
 
 
+def test_an_empty_list_needs_no_shape():
+    assert opf.attack(brightest_channel, [], []) == []
+
+
 def test_a_source_stands_in_for_a_model_and_its_answers_for_labels(model, model_file):
     images = tinted([2, 0])
     expected = opf.attack(model, images, [2, 0], budget=200)

@@ -40,6 +40,11 @@ def test_every_flag_reaches_the_run(onepixel):
     assert [r.status for r in expected] == ["fooled", "misclassified", "fooled"]
 
 
+def test_a_limit_that_leaves_out_classes_says_so(onepixel):
+    assert "the limit reaches 2 of their 3 classes" in onepixel(f"{ATTACK} --limit 2").stdout
+    assert "the limit reaches" not in onepixel(f"{ATTACK} --limit 3").stdout
+
+
 def test_model_options_are_read_as_people_type_them(onepixel):
     options = "--scale 1/127.5 --mean '[1, 1, 2]' --std 0.5 --image-shape 5x9x3 --resize crop --filter Nearest"
     assert onepixel(f"{ATTACK} {options} --crop-fraction 0.875 --scores logits --threads 1").exit_code == 0

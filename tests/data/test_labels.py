@@ -92,6 +92,11 @@ def test_numbered_files_are_found_after_a_spreadsheet_drops_their_zeros(tmp_path
     assert labels_of(tmp_path, saved(tmp_path, "id,label\n10,0\n7,2")) == [2, 0]
 
 
+def test_numbers_that_cannot_be_indices_are_matched_to_numbered_classes():
+    assert labels_of(noise(3), [8, 1, 3], classes=("1", "3", "8")) == [2, 0, 1]
+    assert labels_of(noise(3), [2, 0, 1], classes=("1", "3", "8")) == [2, 0, 1]
+
+
 def test_a_name_that_two_folders_hold_needs_its_path(tmp_path):
     save_folder(tmp_path, ["one/x.png", "two/x.png"])
     assert labels_of(tmp_path, saved(tmp_path, "two\\x.png,0\none\\x.png,2")) == [2, 0]

@@ -49,15 +49,21 @@ def brightest_channel(images):
     return images.sum(axis=(1, 2), dtype=np.float64) / 64
 
 
-def save_brightest_channel(path, shape=SHAPE, order=(0, 1, 2)):
+def save_brightest_channel(path, order=(0, 1, 2)):
     """The graph of `brightest_channel`, for input from 0 to 1. `order` is the channel that each class reads."""
-    weights = (np.eye(3, dtype=np.float32)[:, list(order)] * 4).repeat(shape.height * shape.width, axis=0)
+    return save_linear(path, np.broadcast_to(np.eye(3)[:, list(order)] * 4, (*SHAPE, 3)))
+
+
+def save_linear(path, weights, bias=0.0, channels_first=True):
+    """`weights` is `(H, W, C, classes)`."""
+    *sizes, classes = (weights := weights.transpose(2, 0, 1, 3) if channels_first else weights).shape
+    constants = {"weights": weights.reshape(-1, classes), "bias": np.broadcast_to(bias, classes)}
     graph = helper.make_graph(
-        [helper.make_node("Flatten", ["image"], ["flat"]), helper.make_node("MatMul", ["flat", "weights"], ["scores"])],
-        "brightest_channel",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["n", 3, shape.height, shape.width])],
-        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["n", 3])],
-        [numpy_helper.from_array(weights, "weights")],
+        [helper.make_node("Flatten", ["image"], ["flat"]), helper.make_node("Gemm", ["flat", *constants], ["scores"])],
+        "linear",
+        [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["n", *sizes])],
+        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["n", classes])],
+        [numpy_helper.from_array(values.astype(np.float32), name) for name, values in constants.items()],
     )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
     return path
