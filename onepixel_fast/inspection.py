@@ -24,6 +24,9 @@ def inspect_model(model: Model, cases: Cases | None = None, pixels: int = 1) -> 
     shape = cases.shape if cases is not None else model.image_shape
     yield from model_facts(model)
     if shape is None:
+        if isinstance(graph := model.classifier, OnnxClassifier):
+            yield "Graph input", f"{graph.input_name}: {graph.dtype} {graph.input}"
+            yield "Graph output", graph.output_name
         yield "Size", "not stated by the model; give IMAGES or --image-shape H,W,C to see the rest"
         return
     yield from _graph_facts(model, shape)

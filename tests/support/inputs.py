@@ -49,9 +49,9 @@ def brightest_channel(images):
     return images.sum(axis=(1, 2), dtype=np.float64) / 64
 
 
-def save_brightest_channel(path, order=(0, 1, 2)):
+def save_brightest_channel(path, shape=SHAPE, order=(0, 1, 2)):
     """The graph of `brightest_channel`, for input from 0 to 1. `order` is the channel that each class reads."""
-    return save_linear(path, np.broadcast_to(np.eye(3)[:, list(order)] * 4, (*SHAPE, 3)))
+    return save_linear(path, np.broadcast_to(np.eye(3)[:, list(order)] * 4, (*shape, 3)))
 
 
 def save_linear(path, weights, bias=0.0, channels_first=True):
