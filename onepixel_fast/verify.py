@@ -109,12 +109,15 @@ def _load(recorded: dict[str, Any], source: ModelSource | None, options: dict[st
                 "or give this file there to see how many successes carry over to it."
             )
         return model
-    if (isinstance(source, str) and source.lower() in zoo.NAMES) or (callable(source) and not hasattr(source, "eval")):
-        return load_model(source, **options)  # a named model or a function knows its own preprocessing
-    model = reload_model(recorded, source, **({"scores": "auto"} | options))
+    named = isinstance(source, str) and source.lower() in zoo.NAMES
+    function = callable(source) and not hasattr(source, "state_dict")  # asking torch would import it
+    if named or (function and recorded["kind"] != "function"):
+        return load_model(source, **options)  # it knows its own preprocessing
+    undecided: dict[str, Any] = {"scores": "auto"}
+    model = reload_model(recorded, source, **undecided | options)
     found = model.describe()
-    moved = found["sha256"] == recorded["sha256"] and found["scores"] != recorded["scores"]
-    return reload_model(recorded, source, **options) if moved else model
+    misread = _is_same(recorded, found) and found["scores"] != recorded["scores"]
+    return reload_model(recorded, source, **options) if misread else model
 
 
 def _is_same(recorded: dict[str, Any], given: dict[str, Any]) -> bool:

@@ -37,6 +37,7 @@ def command(
     population: Annotated[int, Option(metavar="N", help="The DE's; change it only for a quick try.")] = 400,
     generations: Annotated[int, Option(metavar="N", help="The DE's; change it only for a quick try.")] = 100,
     seed: Annotated[int, Option(metavar="S", help="Chooses the images and drives the searches.")] = 0,
+    check_accuracy: Annotated[bool, Option(help="Stop first if clean accuracy is near chance.")] = True,
     workers: Annotated[int | None, Option(metavar="N", help="Start a local cluster of N processes.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use a running Dask cluster.")] = None,
     *,
@@ -60,6 +61,7 @@ def command(
     sizes, de, searches = Sizes(limit, size or ()), DE(population, generations), _names(strategies.lower())
     if not searches or not set(searches) <= set(SEARCHES):
         raise InputError(f"--strategies is {strategies!r}; choose from {', '.join(SEARCHES)}.")
+    check_count("--seed", seed, 0)
     modes = [model_options.resize.lower()] if model_options.resize else MODES
     filter_name, fraction = (model_options.filter or "nearest").lower(), model_options.crop_fraction or 1.0
     resizes = [Resize(mode, filter_name, fraction if mode == "crop" else 1.0, stated=True) for mode in modes]
@@ -67,7 +69,7 @@ def command(
     loaded = _load(_names(models or ""), model_options, cifar10 is not None, imagenet is not None)
     sizes.check_networks([network_name(model) for model in loaded])
     typer.echo(f"Measuring clean accuracy, on {loaded[0].device}.", err=True)
-    subjects = make_subjects(loaded, cifar10, imagenet, resizes, check_count("seed", seed, 0))
+    subjects = make_subjects(loaded, cifar10, imagenet, resizes=resizes, seed=seed, check_accuracy=check_accuracy)
     study = Study(out, subjects, sizes, searches, de, seed)
     if not study.jobs():
         raise InputError("--size and --strategies leave nothing to run; raise a size, or add a strategy.")

@@ -76,13 +76,13 @@ class Study:
                 report()
 
             cases = self._cases(job)
+            selection = _SELECTIONS[job.protocol.images] if cases.labelled else None
             announce(f"Run {number} of {len(jobs)}: {job.name} (images: {len(cases):,})")
             self._results[job] = attack_cases(
                 job.subject.model,
                 cases,
                 self._settings(job),
-                inputs=job.subject.cases.describe()
-                | {"labelled": cases.labelled, "selection": _SELECTIONS.get(job.protocol.images)},
+                inputs=job.subject.cases.describe() | {"labelled": cases.labelled, "selection": selection},
                 target=job.protocol.target,
                 classes=job.subject.cases.classes,
                 out=self.folder / RUNS / job.name,
@@ -116,7 +116,8 @@ class Study:
             positions = [subject.right[result.index] for result in direct.successes()] if direct else []
         else:
             positions = subject.right if protocol.images == "right" else subject.sample
-        return Picked(subject.cases, positions[: self._size(job)], protocol.images != "any", protocol.target)
+        labelled = protocol.images != "any" and subject.cases.labels is not None
+        return Picked(subject.cases, positions[: self._size(job)], labelled, protocol.target)
 
     def _settings(self, job: Job) -> Settings:
         usual = self.guided_budget if job.search == Guided.name else self.de.default_budget

@@ -33,8 +33,8 @@ class Subject:
     resize: str | None  # "stretch" or "crop" on ImageNet; None on CIFAR-10
     model: Model
     cases: Cases
-    sample: list[int]  # positions of readable, labelled images, in random order
-    right: list[int]  # those that are classified correctly, in the same order
+    sample: list[int]  # positions of usable images, in random order
+    right: list[int]  # those that are classified correctly, in the same order; all, if there are no labels
     seconds_per_image: float
 
     @property
@@ -83,23 +83,36 @@ def network_name(model: Model) -> str:
 
 
 def make_subjects(
-    models: Sequence[Model], cifar10: Path | None, imagenet: Path | None, resizes: Sequence[Resize], seed: int
+    models: Sequence[Model],
+    cifar10: Path | None,
+    imagenet: Path | None,
+    *,
+    resizes: Sequence[Resize],
+    seed: int,
+    check_accuracy: bool,
 ) -> list[Subject]:
-    """A model's number of classes says which images it gets."""
+    """A model's number of classes says which images it gets. All is checked before the slow survey begins."""
     names = [network_name(model) for model in models]
+    opened: list[tuple[Model, str | None, Cases]] = []
     for name, model in zip(names, models, strict=True):
         if names.count(name) > 1:
             raise InputError(f"Two models are called {name!r}. Give each once, and rename one of two such files.")
         option, images = ("--imagenet", imagenet) if is_imagenet_model(model) else ("--cifar10", cifar10)
         if images is None:
             raise InputError(f"{model.name} needs images; give {option} PATH, or leave it out of --models.")
-    subjects = []
-    for model in models:
-        if imagenet is not None and is_imagenet_model(model):
-            subjects += [_imagenet_subject(model, imagenet, seed, resize) for resize in resizes]
-        elif cifar10 is not None:
-            subjects.append(_cifar_subject(model, cifar10, seed))
-    return subjects
+        if is_imagenet_model(model):
+            for resize in resizes:
+                twin = copy.copy(model)  # shares the weights
+                twin.resize = resize
+                opened.append((twin, resize.mode, _open(twin, images, IMAGENET_SHAPE, model.classes)))
+        else:
+            cases = _open(model, images, CIFAR_SHAPE, model.classes or CIFAR10_CLASSES)
+            if cases.labels is None:
+                raise InputError(f"{images} has no labels. Give CIFAR-10's test_batch.bin, or a labelled .npz file.")
+            opened.append((model, None, cases))
+    for model, _, cases in opened if check_accuracy else ():
+        refuse_near_chance(model, cases)
+    return [_survey(model, resize_mode, cases, seed) for model, resize_mode, cases in opened]
 
 
 def is_imagenet_model(model: Model) -> bool:
@@ -107,18 +120,6 @@ def is_imagenet_model(model: Model) -> bool:
     if count not in (len(CIFAR10_CLASSES), IMAGENET_CLASS_COUNT):
         raise InputError(f"{model.name} has {count:,} classes. Give models with 10 (CIFAR-10) or 1,000 (ImageNet).")
     return count == IMAGENET_CLASS_COUNT
-
-
-def _cifar_subject(model: Model, images: Path, seed: int) -> Subject:
-    cases = _open(model, images, CIFAR_SHAPE, model.classes or CIFAR10_CLASSES)
-    return _survey(model, None, cases, seed, _CIFAR_SAMPLE)
-
-
-def _imagenet_subject(model: Model, images: Path, seed: int, resize: Resize) -> Subject:
-    model = copy.copy(model)  # shares the weights
-    model.resize = resize
-    cases = _open(model, images, IMAGENET_SHAPE, model.classes)
-    return _survey(model, resize.mode, cases, seed, _IMAGENET_SAMPLE)
 
 
 def _open(model: Model, images: Path, shape: ImageShape, classes: Sequence[str] | None) -> Cases:
@@ -131,14 +132,12 @@ def _open(model: Model, images: Path, shape: ImageShape, classes: Sequence[str] 
         classes=classes,
         class_count=model.class_count,
     )
-    if cases.labels is None:
-        raise InputError(f"{images} has no labels. Give a labelled file, class folders, or a folder with labels.csv.")
     cases.check_classes(model.class_count(cases.blank()))
-    refuse_near_chance(model, cases)
     return cases
 
 
-def _survey(model: Model, resize: str | None, cases: Cases, seed: int, most: int) -> Subject:
+def _survey(model: Model, resize: str | None, cases: Cases, seed: int) -> Subject:
+    most = _IMAGENET_SAMPLE if resize else _CIFAR_SAMPLE
     order = np.random.default_rng(seed).permutation(len(cases))[:most].tolist()
     sample: list[int] = []
     right: list[int] = []
@@ -153,7 +152,7 @@ def _survey(model: Model, resize: str | None, cases: Cases, seed: int, most: int
         seconds += time.perf_counter() - started
         for case, row in zip((case for case in batch if case.image is not None), probabilities, strict=True):
             sample.append(case.index)
-            if row[case.label] == row.max():
+            if case.label is None or row[case.label] == row.max():
                 right.append(case.index)
     if not sample:
         raise InputError(f"None of the images in {cases.source.location} can be read. Check the path and the files.")

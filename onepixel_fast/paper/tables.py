@@ -52,8 +52,9 @@ def _table_iv(study: Study) -> Table:
     one_pixel = _one_pixel_runs(study)
     rows = [
         *(
-            Row("Accuracy", subject.title, published.IV_ACCURACY.get(subject.network), [subject.accuracy] * 2)
+            Row("Accuracy", subject.title, published.IV_ACCURACY.get(subject.network), [subject.accuracy, None])
             for subject in study.subjects
+            if subject.cases.labels is not None
         ),
         *_rows(study, "Targeted", published.IV_TARGETED, _measure(_runs(study, TARGETED), _success)),
         *_rows(study, "Untargeted", published.IV_UNTARGETED, _measure(one_pixel, _any_success)),
@@ -62,7 +63,8 @@ def _table_iv(study: Study) -> Table:
     note = (
         "The paper's CIFAR-10 figures here are from Kaggle's altered images, and ours from the unaltered test images, "
         "so compare Table VIII instead. The model's own answer is the label, and an image counts as untargeted if any "
-        "of its nine targets succeeds. ImageNet runs are untargeted, on correctly classified images."
+        "of its nine targets succeeds. ImageNet runs are untargeted, on correctly classified images; where no accuracy "
+        "is shown, they had no labels and the model's own answers were taken."
     )
     return Table("IV", "One pixel: the Kaggle protocol, and ImageNet", list(SEARCH_TITLES.values()), rows, note)
 

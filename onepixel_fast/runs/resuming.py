@@ -16,7 +16,7 @@ from onepixel_fast.runs.origin import Origin
 
 Predict = Callable[[Image], NDArray[np.floating]]
 
-_DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", "lost+found"}  # a folder with only these is empty
 _PROBED_IMAGES = 2
 _PROBE_TOLERANCE = 5e-3  # of a probability; half precision on another device stays within it
 
@@ -29,7 +29,7 @@ def refuse_foreign_files(folder: Path) -> None:
         raise InputError(f"{folder} is a file. Give a new or empty folder for the run.")
     for path in folder.iterdir():
         ours = DRAFT_NAME.fullmatch(path.name) or (path.name == JOURNAL and not path.stat().st_size)
-        if not ours and path.name not in _DESKTOP_LITTER:
+        if not ours and path.name not in _LITTER:
             raise InputError(
                 f"{folder} is not empty and is not a run folder: it holds {path.name!r}. Give a new or empty folder."
             )

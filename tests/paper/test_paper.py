@@ -112,6 +112,19 @@ def test_bad_options_are_one_message(study, more, cause):
     assert (outcome.exit_code, cause in outcome.stderr) == (2, True)
 
 
+def test_unlabelled_photos_are_attacked_but_get_no_accuracy(study, tmp_path):
+    save_picture(tmp_path / "photos" / "one.png", study[2][0])
+    arguments = ["--imagenet", tmp_path / "photos", "--models", study[0] / "thousand.onnx", "--resize", "crop"]
+    assert (
+        onepixel("paper", *arguments, "--strategies", "de", "--generations", 1, "--out", tmp_path / "out").exit_code
+        == 0
+    )
+    assert {key[1:3] for key in cells(tmp_path) if key[0] == "IV"} == {
+        ("Untargeted", "thousand (crop)"),
+        ("Confidence", "thousand (crop)"),
+    }
+
+
 def test_someone_elses_folder_is_refused(study, tmp_path):
     (tmp_path / "paper.md").write_text("mine")
     (tmp_path / "runs").mkdir()
