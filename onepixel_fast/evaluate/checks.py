@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from onepixel_fast.core.edits import Edits, ImageShape, apply_edits
+from onepixel_fast.core.edits import Edits, ImageShape, Scores, apply_edits
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
@@ -18,6 +18,7 @@ AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 
 _CHECKED_PIXELS = 6
 _RACE_SECONDS = 0.01  # the least that one timing should last
+_RESOLVED_LOG_ODDS = 7
 _WORTHWHILE = 1.03
 
 
@@ -37,6 +38,7 @@ class Check:
         self._edits[1, 0, :2] = self._edits[1, 1, :2]
         painted = [apply_edits(self._images[slot], edits) for slot, edits in zip(self._slots, self._edits, strict=True)]
         self._expected = classifier.scores(np.stack(painted))
+        self._lone_sigmoid = classifier.score_kind == "probabilities" and classifier.class_count == 2
         # TF32 keeps as many bits as float16.
         self._precision = np.dtype(np.float16) if classifier.device == "cuda" and not exact else classifier.dtype
 
@@ -45,12 +47,20 @@ class Check:
         evaluator = dataclasses.replace(path, pace=one_batch).evaluator(len(self._images))
         for slot, image in enumerate(self._images):
             evaluator.load(slot, image)
-        if not agree(self._expected, evaluator.scores(self._slots, self._edits), self._precision):
+        sides = self._expected, evaluator.scores(self._slots, self._edits)
+        if self._lone_sigmoid:
+            sides = _resolved(sides[0]), _resolved(sides[1])
+        if not agree(*sides, self._precision):
             raise Declined("the rewritten graph gives other scores than the untouched model")
         return path
 
 
-def faster(cone: ConePath, dense: DensePath) -> bool:
+def _resolved(scores: Scores) -> Scores:
+    """The other class of a sigmoid is 1 - p, which is mostly rounding once p is near 1."""
+    return np.maximum(scores - scores.max(axis=1, keepdims=True), -_RESOLVED_LOG_ODDS)
+
+
+def faster(cone: ConePath, rival: ConePath | DensePath) -> bool:
     # A thread's own clock ignores other programs, but it cannot see a GPU.
     clock = time.thread_time if cone.device == "cpu" else time.perf_counter
 
@@ -66,4 +76,4 @@ def faster(cone: ConePath, dense: DensePath) -> bool:
             runs += 1
         return elapsed / runs / len(edits)
 
-    return seconds_each(dense) > _WORTHWHILE * seconds_each(cone)
+    return seconds_each(rival) > _WORTHWHILE * seconds_each(cone)

@@ -25,6 +25,7 @@ class Pace(NamedTuple):
     threads: int
     chunk: int  # the most candidates in one run
     pad: bool = False  # each new batch size makes cuDNN plan again, so a GPU sees only powers of two
+    least: int = 1  # fewer candidates than this take less time than waking another thread
 
     @property
     def batch(self) -> int:
@@ -35,7 +36,7 @@ class Lanes(Generic[State]):
     """Worker threads, the caller among them, each with its own scratch state."""
 
     def __init__(self, pace: Pace, make_state: Callable[[], State]) -> None:
-        self.threads, self.chunk, self._pad = pace
+        self.threads, self.chunk, self._pad, self._least = pace
         self._make_state = make_state
         self._states: list[State] = []
         self._pool = ThreadPoolExecutor(max(1, self.threads - 1), "onepixel")
@@ -89,7 +90,8 @@ class Lanes(Generic[State]):
         if self._pad:
             return [range(start, min(start + chunk, count)) for start in range(0, count, chunk)]
         # Equal chunks, as many for each thread, so that the threads finish together.
-        pieces = min(count, self.threads * math.ceil(count / (chunk * self.threads)))
+        threads = max(1, min(self.threads, count // self._least))
+        pieces = min(count, threads * math.ceil(count / (chunk * threads)))
         return [range(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
 
 

@@ -56,7 +56,7 @@ class Simplified:
 
     def __init__(self, classifier: OnnxClassifier, shape: ImageShape, folder: Path, exact: bool) -> None:
         self._classifier, self._shape, self._folder, self._exact = classifier, shape, folder, exact
-        encoding = classifier.encoding(shape)
+        self.device, encoding = classifier.device, classifier.encoding(shape)
         self._model, stripped = simplify(classifier, encoding, folder)
         graph = self._model.graph
         self._kind: ScoreKind = "logits" if stripped else classifier.score_kind
@@ -79,12 +79,13 @@ class Simplified:
             self._session(rewritten.clean, "clean"),
             self._session(rewritten.cone, "cone"),
             rewritten.program,
+            rewritten.indices,
             stored,
             self._shape,
             self._encoding,
             pixels,
             self._kind,
-            self._classifier.device,
+            self.device,
             choose_pace(self._classifier, rewritten.widest, self._weights, rewritten.cost),
         )
 

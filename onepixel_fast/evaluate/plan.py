@@ -1,12 +1,12 @@
 """Choosing the fastest path that agrees with the untouched model."""
 
+import contextlib
 import logging
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
-
 
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Declined, Evaluator
@@ -31,7 +31,7 @@ class Plan:
 
     @property
     def kind(self) -> Literal["cone", "dense"]:
-        return "cone" if isinstance(self.path, ConePath) else "dense"
+        return "dense" if "No cone" in self.notes else "cone"
 
     def evaluator(self, slots: int | None = None) -> Evaluator:
         return self.path.evaluator(slots)
@@ -55,7 +55,7 @@ def make_plan(classifier: Classifier, shape: ImageShape, pixels: int, *, exact: 
             raise Declined("an image's scores depend on the rest of its batch, so each runs alone")
         with tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True) as folder:
             simplified = _attempt(lambda: Simplified(classifier, shape, Path(folder), exact))
-            path = _fastest(simplified, classifier, Check(classifier, shape, exact), pixel_bucket(pixels), notes)
+            path = _fastest(simplified, Check(classifier, shape, exact), pixel_bucket(pixels), notes)
         if classifier.fixed_batch:
             notes["Batch"] = f"freed from {classifier.fixed_batch}, with equal scores"
     except Declined as reason:
@@ -64,24 +64,25 @@ def make_plan(classifier: Classifier, shape: ImageShape, pixels: int, *, exact: 
     return Plan(path, notes | {"Candidates per run": f"{path.pace.chunk}, on each of {path.pace.threads} thread(s)"})
 
 
-def _fastest(
-    simplified: Simplified, classifier: Classifier, check: Check, pixels: int, notes: dict[str, str]
-) -> DensePath | ConePath:
+def _fastest(simplified: Simplified, check: Check, pixels: int, notes: dict[str, str]) -> DensePath | ConePath:
+    def whole_maps() -> DensePath | ConePath:
+        if simplified.device == "cuda":  # a cone that ends at once paints on the device, so no image crosses
+            with contextlib.suppress(Declined):
+                return _attempt(lambda: check(simplified.cone(simplified.rewrite(pixels, end=0), pixels)))
+        return _attempt(lambda: check(simplified.dense()))
+
     try:
         rewritten = _attempt(lambda: simplified.rewrite(pixels))
         gain = rewritten.dense_cost / max(rewritten.cost, 1)
-        # On a GPU even a cone that ends at once is worth having: it keeps the images on the device.
-        if gain < _HOPELESS_GAIN and classifier.device == "cpu":
+        if gain < _HOPELESS_GAIN:
             raise Declined(f"it would save nothing; it stops {rewritten.stop}")
         cone = _attempt(lambda: check(simplified.cone(rewritten, pixels)))
     except Declined as reason:
         notes["No cone"] = str(reason)
-        return _attempt(lambda: check(simplified.dense()))
-    if gain < _CERTAIN_GAIN:
-        dense = _attempt(lambda: check(simplified.dense()))
-        if not faster(cone, dense):
-            notes["No cone"] = f"it was timed and saves nothing; it stops {rewritten.stop}"
-            return dense
+        return whole_maps()
+    if gain < _CERTAIN_GAIN and not faster(cone, rival := whole_maps()):
+        notes["No cone"] = f"it was timed and saves nothing; it stops {rewritten.stop}"
+        return rival
     notes.update({"Cone reaches": rewritten.reach, "Cone stops": rewritten.stop})
     return cone
 

@@ -35,6 +35,14 @@ class Costs:
     def multiply(self, rows: float, depth: float, width: int) -> float:
         return self.sweep(rows, width) / 2 + rows * depth * VECTOR * math.ceil(width / VECTOR) * self.product
 
+    def transform(self, columns: float, inputs: int, outputs: int) -> float:
+        """A small constant matrix times a wide one, which is packed first."""
+        return self.sweep(columns, inputs) + columns * inputs * outputs * self.product
+
+    def stream(self, weights: int) -> float:
+        """A candidate's share of packing weights that the runtime cannot pack in advance."""
+        return weights * self.element / 12
+
     def dense(self, node: ir.Node) -> float:
         """The node as it stands in the user's graph, for a batch of the size that its shapes record."""
         size, first = values_per_batch(node.outputs[0]), node.inputs[0] if node.inputs else None
@@ -42,7 +50,8 @@ class Costs:
         if node.op_type == "Conv" and weights is not None and weights.is_static():
             width, *taps = weights.numpy()
             depthwise = taps[0] == 1 and attribute(node, "group", 1) > 1
-            return self.multiply(size / width, math.prod(taps) * (3 if depthwise else 1), width)
+            depth = math.prod(taps) * (3 if depthwise else 1)
+            return self.multiply(size / width, depth, width) + self.sweep(size / width, depth) / 3
         if node.op_type in ("Gemm", "MatMul") and size and (shape := node.outputs[0].shape):
             width = shape.numpy()[-1]
             return self.multiply(size / width, values_per_batch(first) * width / size, width)

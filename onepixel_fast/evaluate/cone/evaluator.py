@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnxruntime as ort
-from onepixel_kernels.cone import Indexer
 
 from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores
 from onepixel_fast.evaluate.base import Slots, slots_for
@@ -15,6 +14,7 @@ from onepixel_fast.evaluate.lanes import Lanes, Pace
 from onepixel_fast.models.encoding import Encoding
 from onepixel_fast.models.runtime import Device
 from onepixel_fast.models.scores import ScoreKind, decode
+from onepixel_kernels.cone import Indexer
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class ConePath:
     clean: ort.InferenceSession
     cone: ort.InferenceSession
     program: IndexProgram
+    indices: dict[str, tuple[str, tuple[int, ...]]]
     stored: dict[str, tuple[int, int, np.dtype]]  # rows, width and type of each clean activation
     shape: ImageShape
     encoding: Encoding
@@ -48,8 +49,8 @@ class ConeEvaluator:
             for name, (rows, width, dtype) in path.stored.items()
         }
         self._lanes = Lanes(path.pace, path.program.indexer)
-        self._index_names = path.program.names()
-        self._fed = {argument.name for argument in path.cone.get_inputs()}
+        arrays = path.program.names()
+        self._indices = [(name, arrays.index(array), (-1, *tail)) for name, (array, tail) in path.indices.items()]
 
     def load(self, slot: int, image: Image) -> None:
         if not np.array_equal(self._images[slot], image):
@@ -82,6 +83,6 @@ class ConeEvaluator:
         self._stale[slot] = False
 
     def _score_chunk(self, indexer: Indexer, slots: Slots, edits: Edits) -> Scores:
-        arrays = zip([SLOTS, *self._index_names], [slots, *indexer.build(self._images, slots, edits)], strict=True)
-        feed = {name: array for name, array in arrays if name in self._fed} | self._pools
+        arrays = indexer.build(self._images, slots, edits)
+        feed = {SLOTS: slots, **self._pools, **{name: arrays[at].reshape(shape) for name, at, shape in self._indices}}
         return decode(self._path.cone.run(None, feed)[0], len(slots), self._path.score_kind)

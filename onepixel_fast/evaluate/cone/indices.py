@@ -2,10 +2,9 @@
 
 from collections.abc import Hashable
 
-from onepixel_kernels.cone import Indexer, Link
-
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.cone.geometry import Region, Table, Window
+from onepixel_kernels.cone import Indexer, Link
 
 
 class IndexProgram:
@@ -24,7 +23,7 @@ class IndexProgram:
         request = (self._number(region), slot_stride, candidate_stride, position_stride)
         return self._rows.setdefault(request, f"rows{len(self._rows)}")
 
-    def taps(self, walked: Region, sought: Region, window: Window, link: Link, compact: bool) -> list[str]:
+    def taps(self, walked: Region, sought: Region, window: Window, link: Link, compact: bool = False) -> list[str]:
         """For each changed row of `walked` and each tap: the changed row of `sought`. Then any side list."""
         head = (self._number(walked), self._number(sought), link, compact)
         names = [f"taps{len(self._taps)}"] + ([f"side{len(self._taps)}"] if compact or link == Link.HALO else [])

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Declined
-from onepixel_fast.evaluate.cone.costs import Costs
+from onepixel_fast.evaluate.cone.costs import FUSED_INTO_CONV, Costs
 from onepixel_fast.evaluate.cone.indices import IndexProgram
 from onepixel_fast.evaluate.cone.rules import RULES
 from onepixel_fast.evaluate.cone.trace import Patch, Stored, Trace
@@ -25,6 +25,7 @@ class Rewrite:
     clean: ir.Model  # one image in; the stored activations out
     cone: ir.Model  # stored activations and indices in; scores out
     program: IndexProgram
+    indices: dict[str, tuple[str, tuple[int, ...]]]  # each input's array, and its shape past the first axis
     stored: dict[str, Stored]
     cost: float  # estimated nanoseconds per candidate
     dense_cost: float  # the same for the graph as it was
@@ -55,6 +56,7 @@ def rewrite(
         _clean_graph(model, encoding, stored),
         cone,
         done.trace.program,
+        {name: index for name, index in done.trace.indices.items() if name in used},
         stored,
         float(totals[end]),
         sum(done.dense_costs),
@@ -95,7 +97,9 @@ class _Walk:
             first = numbers[producer] + 1 if producer else 0
             all_sparse = bool(readers) and all(reader in self.sparse_costs for reader in readers)
             last = max(numbers[reader] for reader in readers) if all_sparse else len(self.nodes)
-            totals[first : last + 1] += patch.dense_cost
+            # An operator that would have been fused into a convolution needs passes of its own.
+            unfused = any(reader.op_type in FUSED_INTO_CONV for reader in readers)
+            totals[first : last + 1] += patch.dense_cost * (1 + unfused)
         return totals
 
     def describe(self) -> tuple[str, str]:

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import onnx_ir as ir
-from onepixel_kernels.cone import Link
 
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Declined
@@ -16,6 +15,7 @@ from onepixel_fast.evaluate.cone.geometry import Region, Window
 from onepixel_fast.evaluate.cone.indices import IndexProgram
 from onepixel_fast.evaluate.graph.builder import GraphBuilder, Operand
 from onepixel_fast.evaluate.graph.nodes import static_shape
+from onepixel_kernels.cone import Link
 
 SLOTS = "slots"  # the graph input that says which held image each candidate edits
 
@@ -39,6 +39,7 @@ class Trace:
         self.spent = 0.0  # estimated nanoseconds per candidate
         self.widest = 0.0  # the most values that one operator writes per candidate
         self.stored: dict[Stored, str] = {}
+        self.indices: dict[str, tuple[str, tuple[int, ...]]] = {}
         self._inputs: dict[str, ir.Value] = {}
 
     def count(self, region: Region) -> float:
@@ -49,16 +50,11 @@ class Trace:
         self.spent += cost
         self.widest = max(self.widest, values)
 
-    def index(self, name: str, *tail: int) -> ir.Value:
-        flat = self._input(name, ir.DataType.INT64, [None])
-        return self.op("Reshape", flat, [-1, *tail]) if tail else flat
-
-    def links(
-        self, walked: Region, sought: Region, window: Window, link: Link, compact: bool = False
-    ) -> list[ir.Value]:
-        """Taps as `(rows, taps)`, or as `(rows * taps, 1)` to scatter with. Then any side list."""
-        taps, *side = self.program.taps(walked, sought, window, link, compact)
-        return [self.index(taps, 1 if link == Link.SCATTER else window.taps), *map(self.index, side)]
+    def index(self, array: str, *tail: int) -> ir.Value:
+        """One of the program's arrays, as a graph input of shape `(rows, *tail)`."""
+        name = "_".join([array, *map(str, tail)])
+        self.indices[name] = array, tail
+        return self._input(name, ir.DataType.INT64, [None, *tail])
 
     def clean(self, stored: Stored) -> ir.Value:
         name = self.stored.setdefault(stored, f"clean{len(self.stored)}")
@@ -125,27 +121,42 @@ class Patch:
     def old(self) -> ir.Value:
         return self._clean_over(self.region)
 
-    def sweep(self, op_type: str, *operands: Operand) -> ir.Value:
+    def sweep(self, op_type: str, *operands: Operand, **attributes: int) -> ir.Value:
         """An elementwise operator on this many rows."""
         self.trace.spend(self.trace.costs.sweep(self.count, self.width, op_type), self.count * self.width)
-        return self.trace.op(op_type, *operands)
+        return self.trace.op(op_type, *operands, **attributes)
 
     def new_over(self, region: Region) -> ir.Value:
         """The new values on a region that contains this one."""
         if region.key == self.region.key:
             return self.new
         trace = self.trace
-        (index,) = trace.links(self.region, region, Window.identity(region.height, region.width), Link.SCATTER)
+        (taps,) = trace.program.taps(self.region, region, Window.identity(region.height, region.width), Link.SCATTER)
         trace.spend(trace.costs.move(self.count, self.width) + trace.costs.sweep(trace.count(region), self.width))
-        return trace.op("ScatterND", self._clean_over(region), index, self.new)
+        return trace.op("ScatterND", self._clean_over(region), trace.index(taps, 1), self.new)
 
-    def delta_through(self, window: Window, region: Region) -> ir.Value:
-        """`(rows of the region, taps, width)`: the change under each tap."""
-        trace = self.trace
-        (index,) = trace.links(region, self.region, window, Link.GATHER)
-        taps = trace.count(region) * window.taps
-        trace.spend(trace.costs.move(taps, self.width), taps * self.width)
-        return trace.op("Gather", self.sweep("Pad", self.delta, [0, 0, 1, 0]), index)
+    def delta_through(self, window: Window, region: Region, *, taps_first: bool = False) -> ir.Value:
+        """The change under each tap: `(rows of the region, taps, width)`, or with the first two swapped."""
+        op = self.trace.op
+        (taps,) = self.trace.program.taps(region, self.region, window, Link.GATHER)
+        index = self.trace.index(taps, window.taps)
+        # Pad is slow on narrow rows.
+        padded = self.sweep("Concat", self.delta, np.zeros((1, self.width), np.float32), axis=0)
+        return op("Gather", padded, op("Transpose", index) if taps_first else index)
+
+    def add_through(
+        self, window: Window, region: Region, changes: ir.Value, *, compact: bool = False, taps_first: bool = False
+    ) -> None:
+        """Add a change into this map for each row of the region and each tap, in that order or with taps first."""
+        trace, op = self.trace, self.trace.op
+        taps, *_ = trace.program.taps(region, self.region, window, Link.SCATTER, compact)
+        index = (
+            op("Reshape", op("Transpose", trace.index(taps, window.taps)), [-1, 1])
+            if taps_first
+            else trace.index(taps, 1)
+        )
+        total = self.new if "new" in vars(self) else self.old
+        self.new = op("ScatterND", total, index, op("Reshape", changes, [-1, self.width]), reduction="add")
 
     def dense(self) -> ir.Value:
         """The whole feature map of each candidate, as the user's graph lays it out."""

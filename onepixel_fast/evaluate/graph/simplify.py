@@ -38,6 +38,8 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tu
             "session.optimized_model_external_initializers_min_size_in_bytes", str(INLINE_BYTES)
         )
         options.add_session_config_entry("session.disable_prepacking", "1")
+        # This fusion flattens a channels-last map, and the cone would lose its positions.
+        options.add_session_config_entry("optimization.disable_specified_optimizers", "MatMulAddFusion")
 
     open_session(static, "cpu", threads=1, configure=save_folded)
     model = ir.load(folded)

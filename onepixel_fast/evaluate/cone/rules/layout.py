@@ -88,6 +88,7 @@ def _select(node: ir.Node, x: Patch, sources: list[np.ndarray]) -> Patch:
     if moved & set(x.axes):
         window = Window(*(sources[axis][:, None] for axis in x.axes))
         region = region.through(window)
+        trace.spend(trace.costs.move(trace.count(region), x.width))
         delta = op("Flatten", x.delta_through(window, region))
     for axis in moved - set(x.axes):
         _require_channel_axis(x, axis)

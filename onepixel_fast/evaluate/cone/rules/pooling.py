@@ -2,13 +2,13 @@
 
 import numpy as np
 import onnx_ir as ir
-from onepixel_kernels.cone import Link
 
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.rules.windows import sliding_window
 from onepixel_fast.evaluate.cone.trace import Patch
 from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
+from onepixel_kernels.cone import Link
 
 
 def max_pool(node: ir.Node, x: Patch) -> Patch:
@@ -19,8 +19,8 @@ def max_pool(node: ir.Node, x: Patch) -> Patch:
     # Padding never wins, so a tap on it may as well repeat another tap.
     window = Window(*(np.where(table < 0, table.max(axis=1, keepdims=True), table) for table in window))
     region = x.region.through(window)
-    index, halo = trace.links(region, x.region, window, Link.HALO)
-    taps = op("Gather", op("Concat", x.new, x.clean_at(halo), axis=0), index)
+    links, halo = trace.program.taps(region, x.region, window, Link.HALO)
+    taps = op("Gather", op("Concat", x.new, x.clean_at(trace.index(halo)), axis=0), trace.index(links, window.taps))
     rows = trace.count(region) * window.taps
     trace.spend(2.5 * trace.costs.move(rows, x.width), rows * x.width)
     return Patch(trace, node.outputs[0], x.axes, region, new=op("ReduceMax", taps, [1], keepdims=0))
@@ -35,7 +35,8 @@ def average_pool(node: ir.Node, x: Patch) -> Patch:
     shares = (1 / np.maximum(counts, 1)).astype(np.float32)
     share = op("Gather", shares, trace.index(trace.program.rows(region, 0, 0, 1))) if np.ptp(counts) else shares[0]
     total = op("ReduceSum", x.delta_through(window, region), [1], keepdims=0)
-    trace.spend(trace.costs.move(trace.count(region) * window.taps, x.width))
+    taps = trace.count(region) * window.taps
+    trace.spend(2 * trace.costs.move(taps, x.width), taps * x.width)
     return Patch(trace, node.outputs[0], x.axes, region, delta=op("Mul", total, share))
 
 

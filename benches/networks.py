@@ -1,0 +1,67 @@
+"""The networks that the benches time: the bundled ones, some with seeded weights, and the files in ONEPIXEL_MODELS."""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from onnxruntime.quantization import QuantFormat, quantize_static
+
+from benches.support import DEVICE, THREADS, cifar10
+from models_onnx import FOLDER
+from onepixel_fast.core.edits import Image
+from onepixel_fast.loading import load_model
+from onepixel_fast.model import Model
+from tests.support import zoo_graphs
+from tests.support.graphs import Net, narrow_resnet
+
+BUNDLED = ("allconv", "nin", "vgg16")
+_SCRATCH = tempfile.TemporaryDirectory(prefix="onepixel-bench-")
+
+
+def _tiny_mnist(path: Path) -> Path:
+    net = Net(0, (28, 28, 1))
+    x = net.image
+    for channels, pool in (8, 2), (16, 3):
+        x = net.pool("MaxPool", net.same("Relu", net.conv(x, channels, (5, 5))), [pool] * 2, strides=[pool] * 2)
+    return net.save(net.flat_head(x, 10), path)
+
+
+def _int8_resnet(path: Path) -> Path:
+    class Calibration:
+        get_next = functools.partial(next, iter([{"x": cifar10()[0][:8] / np.float32(255)}]), None)
+
+    quantize_static(narrow_resnet(path), path, Calibration(), quant_format=QuantFormat.QDQ)
+    return path
+
+
+_SEEDED = {
+    "resnet32": narrow_resnet,
+    "resnet32-int8": _int8_resnet,
+    "tiny-mnist": _tiny_mnist,
+    **{f"zoo-{name}": functools.partial(zoo_graphs.seeded_zoo_graph, name, narrow=False) for name in zoo_graphs.NAMES},
+}
+_GIVEN = {path.stem: path for path in sorted(Path(os.environ.get("ONEPIXEL_MODELS", _SCRATCH.name)).glob("*.onnx"))}
+ALL = (*BUNDLED, *_GIVEN, *_SEEDED)
+MAIN = tuple(name for name in ALL if not name.startswith("zoo-"))
+
+
+@functools.cache
+def file_of(name: str) -> Path:
+    if name in _SEEDED:
+        return _SEEDED[name](Path(_SCRATCH.name) / f"{name}.onnx")
+    return _GIVEN.get(name, FOLDER / f"{name}.onnx")
+
+
+@functools.lru_cache(maxsize=1)  # some hold gigabytes
+def network(name: str, threads: int = THREADS) -> Model:
+    return load_model(file_of(name), device=DEVICE, threads=threads)
+
+
+def images_for(model: Model, count: int) -> Image:
+    """CIFAR-10 images, repeated and resampled to fit. Speed depends on their size alone."""
+    assert model.image_shape is not None
+    height, width, channels = model.image_shape
+    images = np.resize(cifar10()[0], (count, 32, 32, 3))[..., :channels]
+    return np.ascontiguousarray(images[:, np.arange(height) * 32 // height][:, :, np.arange(width) * 32 // width])

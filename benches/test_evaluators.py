@@ -1,0 +1,95 @@
+"""`predict_edits` beside plain ONNX Runtime at its best batch, and the kernels under it beside NumPy."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benches.networks import ALL, BUNDLED, MAIN, images_for, network
+from benches.support import DEVICE, plain_rate, size
+from onepixel_fast.core.edits import ImageShape
+from onepixel_fast.evaluate.checks import random_edits
+from onepixel_fast.evaluate.cone import costs
+from onepixel_fast.evaluate.cone.rules import convolution
+from onepixel_fast.evaluate.cone.rules.convolution import gathering, scattering
+from onepixel_fast.evaluate.paths import Simplified
+from onepixel_fast.models.encoding import Encoding, Preprocessing
+from onepixel_kernels.paint import Canvas
+from tests.evaluate.reference import assert_same_scores, slow_scores
+from tests.evaluate.test_kernels import three_by_three
+from tests.support.evaluation_references import changed_rows_in_numpy, paint_in_numpy
+
+CANDIDATES = size("CANDIDATES", 400 if DEVICE == "cpu" else 8000)
+PIXELS, MOST_IMAGES, SECONDS = (1, 3, 5, 20), 8, size("SECONDS", 2)
+
+
+@pytest.mark.parametrize(("name", "pixels"), [(name, k) for name in ALL for k in (PIXELS if name in MAIN else (1,))])
+def test_predict_edits(benchmark, record, name, pixels):
+    """Each image is new, so its clean run counts. The baseline is timed before and after, and its best counts."""
+    model = network(name)
+    shape, images = model.image_shape, images_for(model, MOST_IMAGES + 1)
+    before = plain_rate(model, images[0], seconds=0.25)
+    # A dense path gains nothing from more candidates, and some take seconds for a few.
+    plan = model.plan(shape, pixels, exact=DEVICE == "cuda")
+    count = CANDIDATES if plan.kind == "cone" and pixels == 1 else min(CANDIDATES, max(16, int(before * SECONDS)))
+    edits = random_edits(shape, count, pixels)
+    first = np.log(model.predict_edits(images[-1], edits[: plan.path.pace.batch]))
+    assert_same_scores(first[:4], slow_scores(model, images, [-1] * len(first[:4]), edits[: len(first[:4])]), 1e-3)
+
+    def run():
+        start, done = time.perf_counter(), 0
+        while done < MOST_IMAGES and time.perf_counter() - start < SECONDS:
+            model.predict_edits(images[done], edits)
+            done += 1
+        return done * count / (time.perf_counter() - start)
+
+    rate, group = benchmark.pedantic(run), f"{name}: predict_edits, {pixels} pixel(s)"
+    plain = max(before, plain_rate(model, images[0], seconds=0.25))
+    record(group, "plain ONNX Runtime", plain, "images/s", baseline=True)
+    record(group, plan.kind, rate, "images/s")
+
+
+@pytest.mark.parametrize("name", MAIN)
+def test_the_arithmetic_limit(record, monkeypatch, tmp_path, name):
+    """The model's multiplications over those of the changed inputs alone. Winograd's form can pass it."""
+    monkeypatch.setitem(costs.COSTS, DEVICE, costs.Costs(product=1, element=0, row=0, operator=0, scatters=True))
+    monkeypatch.setattr(costs, "VECTOR", 1)
+    monkeypatch.setattr(convolution, "FORMS", (gathering.forms, scattering.forms))
+    model = network(name)
+    simplified = Simplified(model.classifier, model.image_shape, tmp_path, exact=True)
+    for pixels in PIXELS:
+        rewritten = simplified.rewrite(pixels)
+        record(f"{name}: arithmetic limit", f"{pixels} pixel(s)", rewritten.dense_cost / rewritten.cost, "times")
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_the_dense_evaluator(timed, record, name):
+    model = network(name)
+    image, edits = images_for(model, 1)[0], random_edits(model.image_shape, CANDIDATES, 1)
+    with tempfile.TemporaryDirectory() as folder:
+        evaluator = Simplified(model.classifier, model.image_shape, Path(folder), exact=False).dense().evaluator(1)
+    evaluator.load(0, image)
+    group, slots = f"{name}: the dense evaluator", np.zeros(len(edits), np.int32)
+    record(group, "plain ONNX Runtime", plain_rate(model, image), "images/s", baseline=True)
+    timed(group, "dense", lambda: evaluator.scores(slots, edits), work=len(edits), unit="images")
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("side", [32, 224])
+@pytest.mark.parametrize("job", ["painting", "cone indices"])
+def test_kernels(timed, job, side, compiled):
+    shape, count = ImageShape(side, side, 3), 64
+    images, slots, edits = np.zeros((1, *shape), np.uint8), np.zeros(count, np.int32), random_edits(shape, count, 1)
+    encoding = Encoding.of(Preprocessing(), (images.size,), 3, True, np.float32)
+    bases, versions = encoding(images), np.ones(1, np.int64)
+    canvas, indexer = Canvas(count, shape, encoding.table, encoding.order, True), three_by_three(shape)[0].indexer()
+    run = {
+        ("painting", False): lambda: paint_in_numpy(bases, shape, encoding, slots, edits),
+        ("painting", True): lambda: canvas.paint(bases, versions, slots, edits),
+        ("cone indices", False): lambda: changed_rows_in_numpy(images, slots, edits),
+        ("cone indices", True): lambda: indexer.build(images, slots, edits),
+    }[job, compiled]
+    name = "Cython" if compiled else "NumPy reference"
+    timed(f"{job}, {side}x{side}", name, run, work=count, unit="candidates", rounds=20, baseline=not compiled)

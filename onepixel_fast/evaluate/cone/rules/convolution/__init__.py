@@ -1,0 +1,44 @@
+"""Convolutions. They are linear, so only the change in their input is multiplied, in the cheapest of four forms."""
+
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.cone.geometry import Window
+from onepixel_fast.evaluate.cone.rules.convolution import crosswise, gathering, scattering, winograd
+from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution
+from onepixel_fast.evaluate.cone.rules.windows import sliding_window
+from onepixel_fast.evaluate.cone.trace import Patch
+from onepixel_fast.evaluate.graph.nodes import attribute, constant
+
+FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms)
+
+
+def conv(node: ir.Node, x: Patch) -> Patch:
+    weights, groups = constant(node, 1), attribute(node, "group", 1)
+    window = sliding_window(node, x, weights.shape[2:])
+    weights = weights.transpose(2, 3, 1, 0)
+    if groups == 1 and all(map(np.array_equal, window, Window.identity(x.region.height, x.region.width))):
+        return _per_position(node, x, weights[0, 0], constant(node, 2))
+    y = Patch(x.trace, node.outputs[0], x.axes, x.region.through(window))
+    convolution = Convolution(x, y, window, weights, groups)
+    form = min((form for forms in FORMS for form in forms(convolution)), key=lambda form: form.cost)
+    x.trace.spend(form.cost, form.widest)
+    form.write()
+    return y
+
+
+def channel_matmul(node: ir.Node, x: Patch) -> Patch:
+    weights = constant(node, 1)
+    if x.channel_axes != (len(x.shape) - 1,) or weights.ndim != 2:
+        raise Declined("it mixes positions")
+    return _per_position(node, x, weights, None)
+
+
+def _per_position(node: ir.Node, x: Patch, weights: NDArray[Any], bias: NDArray[Any] | None) -> Patch:
+    trace = x.trace
+    trace.spend(trace.costs.multiply(x.count, *weights.shape), x.count * weights.shape[1])
+    return Patch(trace, node.outputs[0], x.axes, x.region, new=trace.op("Gemm", x.new, weights, bias))

@@ -1,0 +1,67 @@
+"""Multiply each changed input, and add it into the outputs that it reaches. Unchanged taps cost nothing."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from onepixel_fast.evaluate.cone.geometry import Table, Window
+from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
+from onepixel_kernels.cone import Link
+
+
+class TapGroup(NamedTuple):
+    """Taps that are multiplied in one product, by the changed inputs that any of them carries onto the map."""
+
+    y_taps: list[int]
+    x_taps: list[int]
+    compact: bool  # whether some inputs are carried by none, and so left out
+    cost: float
+    values: float
+
+
+def forms(conv: Convolution) -> Iterator[Form]:
+    """One product for all taps wastes those that a stride skips or that fall off the map; many cost more moves."""
+    x, y, costs = conv.x, conv.y, conv.x.trace.costs
+    if not costs.scatters or not (conv.groups == 1 or conv.depthwise):
+        return
+    reaches, chance = conv.window.inverted(x.region.height, x.region.width), x.region.chance(x.trace.pixels)
+
+    def tap_group(y_taps: list[int], x_taps: list[int]) -> TapGroup:
+        y_lands, x_lands = (reaches.y[:, y_taps] >= 0).any(axis=1), (reaches.x[:, x_taps] >= 0).any(axis=1)
+        rows, taps = float(y_lands @ chance @ x_lands), len(y_taps) * len(x_taps)
+        compact = not (y_lands.all() and x_lands.all())
+        cost = costs.move(rows * taps, y.width) if conv.depthwise else costs.multiply(rows, x.width, taps * y.width)
+        cost += costs.move(rows * taps, y.width) + costs.sweep(y.count, y.width) + compact * costs.move(rows, x.width)
+        return TapGroup(y_taps, x_taps, compact, cost, rows * taps * y.width)
+
+    for y_split, x_split in product(_splits(reaches.y), _splits(reaches.x)):
+        if groups := [tap_group(*taps) for taps in product(y_split, x_split)]:
+            cost, widest = sum(group.cost for group in groups), max(group.values for group in groups)
+            yield Form(cost, widest, partial(_write, conv, reaches, groups))
+
+
+def _write(conv: Convolution, reaches: Window, groups: list[TapGroup]) -> None:
+    x, y, op = conv.x, conv.y, conv.x.trace.op
+    for group in groups:
+        window = Window(reaches.y[:, group.y_taps], reaches.x[:, group.x_taps])
+        _, *kept = x.trace.program.taps(x.region, y.region, window, Link.SCATTER, group.compact)
+        rows = op("Gather", x.delta, x.trace.index(kept[0])) if kept else x.delta
+        weights = conv.weights[np.ix_(group.y_taps, group.x_taps)]
+        if conv.depthwise:
+            products = op("Mul", op("Unsqueeze", rows, [1]), weights.reshape(-1, y.width))
+        else:
+            products = op("MatMul", rows, weights.transpose(2, 0, 1, 3).reshape(x.width, -1))
+        y.add_through(window, x.region, products, compact=group.compact)
+
+
+def _splits(table: Table) -> list[list[list[int]]]:
+    """Ways to divide one axis's taps: not at all, by their phase under the stride, and one by one."""
+    landings = {tap: np.flatnonzero(column >= 0) for tap, column in enumerate(table.T) if (column >= 0).any()}
+    if not landings:
+        return []
+    stride = max((int(inputs[1] - inputs[0]) for inputs in landings.values() if len(inputs) > 1), default=1)
+    phases = [[tap for tap, inputs in landings.items() if inputs[0] % stride == phase] for phase in range(stride)]
+    return [[list(landings)], [taps for taps in phases if taps], [[tap] for tap in landings]]

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from onepixel_fast import load_model
+from onepixel_fast.evaluate.cone import costs
+from onepixel_fast.evaluate.cone.rules import convolution
+from onepixel_fast.evaluate.cone.rules.convolution import crosswise, gathering, scattering, winograd
+from tests.evaluate import blocks
+from tests.evaluate.reference import assert_path_is_exact, forced_cone
+from tests.support.graphs import Net
+
+
+def random_model(seed, chosen, folder):
+    rng = np.random.default_rng(seed)
+    shape = (*rng.integers(9, 18, 2).tolist(), int(rng.choice([1, 3])))
+    net = Net(seed, shape, nhwc=seed % 3 == 0)
+    x = net.conv(net.image, 4)
+    for block in chosen:
+        x = block(net, x)
+    head = net.flat_head if seed % 2 else net.average_head
+    return load_model(net.save(head(x), folder / "net.onnx"), mean=0.5, std=[0.3], bgr=seed % 4 == 1)
+
+
+def assert_reaches_the_head(rewritten):
+    assert rewritten.stop.startswith(("at Flatten", "at the global average")), rewritten.stop
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("block", blocks.BLOCKS, ids=lambda block: block.__name__)
+def test_each_block(block, seed, tmp_path):
+    model = random_model(seed + 7 * blocks.BLOCKS.index(block), [block], tmp_path)
+    cone, rewritten = forced_cone(model, tmp_path)
+    assert_reaches_the_head(rewritten)
+    assert_path_is_exact(cone, model, seed, pixels=1 + seed)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_graphs_with_the_cone_ending_anywhere(seed, tmp_path, monkeypatch):
+    if seed % 5 == 0:  # the graph that a GPU would get
+        monkeypatch.setitem(costs.COSTS, "cpu", costs.COSTS["cuda"])
+    rng = np.random.default_rng(seed)
+    model = random_model(seed, rng.choice(blocks.BLOCKS, 4), tmp_path)
+    whole, rewritten = forced_cone(model, tmp_path)
+    assert_reaches_the_head(rewritten)
+    assert_path_is_exact(whole, model, seed, pixels=1 + seed % 5)
+    assert_path_is_exact(forced_cone(model, tmp_path, end=int(rng.integers(12)))[0], model, seed)
+
+
+@pytest.mark.parametrize("family", [gathering, scattering, crosswise, winograd], ids=lambda module: module.__name__)
+@pytest.mark.parametrize("seed", range(6))
+def test_each_form_of_a_convolution(family, seed, tmp_path, monkeypatch):
+    rng, written = np.random.default_rng(seed), []
+
+    def one_form(conv):
+        forms = list(family.forms(conv))
+        form = forms[rng.integers(len(forms))]
+        return [form._replace(write=lambda: written.append(form.write()))]
+
+    monkeypatch.setattr(convolution, "FORMS", [one_form])
+    net = Net(seed)
+    x = net.same("Relu", net.conv(net.image, 16, (1, 1)))
+    for _ in range(2):
+        if family is winograd:
+            kernel = blocks.pick(net, 3, 3, 4, 5)
+            x = net.conv(x, 16, (kernel, kernel), pads=net.rng.integers(0, 3, 4).tolist())
+        else:
+            x = blocks.conv(net, x)
+    model = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx"), device="cpu")
+    assert_path_is_exact(forced_cone(model, tmp_path)[0], model, seed)
+    assert written
+
+
+def squeeze_and_excite(net, x):
+    gate = net.conv(x._replace(name=net.op("GlobalAveragePool", x.name), height=1, width=1), x.channels, (1, 1))
+    return net.same("Mul", x, net.op("Sigmoid", gate.name))
+
+
+def position_embedding(net, x):
+    return net.same("Add", x, net.normal(1, x.channels, x.height, x.width))
+
+
+def spatial_attention(net, x):
+    weights = net.op("Softmax", net.op("Reshape", x.name, [0, x.channels, -1]), axis=2)
+    return net.same("Mul", x, net.op("Reshape", weights, [0, x.channels, x.height, x.width]))
+
+
+def instance_norm(net, x):
+    return net.same("InstanceNormalization", x, net.normal(x.channels), net.normal(x.channels))
+
+
+@pytest.mark.parametrize(
+    ("block", "reason"),
+    [
+        (squeeze_and_excite, "depends on the whole image"),
+        (position_embedding, "varies with position"),
+        (spatial_attention, "merges or splits positions"),
+        (instance_norm, "no rule"),
+    ],
+)
+def test_the_cone_goes_dense_where_it_must_and_says_why(block, reason, tmp_path):
+    model = random_model(1, [blocks.activation, block, blocks.residual], tmp_path)
+    cone, rewritten = forced_cone(model, tmp_path)
+    assert reason in rewritten.stop
+    assert_path_is_exact(cone, model)

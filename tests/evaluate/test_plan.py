@@ -1,0 +1,125 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from onepixel_fast import load_model
+from onepixel_fast.evaluate import plan as planning
+from onepixel_fast.evaluate.cone.rules import RULES
+from onepixel_fast.evaluate.lanes import Pace
+from onepixel_fast.models.runtime import operators_on_cpu
+from tests.evaluate.reference import assert_path_is_exact, assert_same_scores, awkward_edits, forced_cone, slow_scores
+from tests.support.graphs import Net, narrow_resnet
+from tests.support.zoo_graphs import seeded_zoo_graph
+
+
+def exact_plan(model, pixels=1):
+    return model.plan(model.image_shape, pixels, exact=model.device == "cuda")
+
+
+def wide_net(**options):
+    """Large enough that its cone is taken without being timed."""
+    net = Net(0, (24, 20, 3), **options)
+    return net, net.conv(net.same("Relu", net.conv(net.image, 32)), 32)
+
+
+@pytest.mark.parametrize("name", ["allconv", "nin", "vgg16"])
+def test_predict_edits_takes_the_cone_and_agrees_with_the_plain_model(name):
+    model, rng = load_model(name), np.random.default_rng(0)
+    images, slots = rng.integers(0, 256, (1, 32, 32, 3), dtype=np.uint8), np.zeros(9, np.int32)
+    for pixels in range(1, 6):
+        edits = awkward_edits(rng, images, slots, pixels)
+        assert_same_scores(
+            np.log(model.predict_edits(images[0], edits)), slow_scores(model, images, slots, edits), 2e-4
+        )
+    plan = exact_plan(model)
+    assert plan.kind == "cone"
+    if model.device == "cuda":
+        assert not operators_on_cpu(plan.path.cone) | operators_on_cpu(plan.path.clean)
+
+
+@pytest.mark.parametrize("pixels", [1, 3])
+def test_on_a_cpu_scores_do_not_depend_on_batching_or_threads(pixels):
+    model, rng = load_model("allconv", device="cpu"), np.random.default_rng(0)
+    images, slots = rng.integers(0, 256, (2, 32, 32, 3), dtype=np.uint8), rng.integers(0, 2, 23, dtype=np.int32)
+    edits, answers = awkward_edits(rng, images, slots, pixels), []
+    for pace in Pace(1, 64), Pace(1, 1), Pace(3, 5), Pace(2, 8, pad=True):
+        evaluator = dataclasses.replace(exact_plan(model, pixels).path, pace=pace).evaluator(2)
+        for slot, image in enumerate(images):
+            evaluator.load(slot, image)
+        answers.append(evaluator.scores(slots, edits))
+    assert all(np.array_equal(answer, answers[0]) for answer in answers)
+
+
+@pytest.mark.parametrize(("batch", "opset"), [(1, 8), (16, 11), (1, 21)])
+def test_a_fixed_batch_is_freed(batch, opset, tmp_path):
+    net, x = wide_net(batch=batch, opset=opset)
+    model = load_model(net.save(net.op("Softmax", net.flat_head(x)), tmp_path / "net.onnx"))
+    plan = exact_plan(model)
+    assert (plan.kind, plan.notes["Batch"]) == ("cone", f"freed from {batch}, with equal scores")
+    assert_path_is_exact(plan.path, model)
+
+
+def test_a_batch_that_would_be_freed_wrongly_stays_fixed(tmp_path):
+    net, x = wide_net(batch=1)
+    mixed = net.op("Add", x.name, net.op("ReduceMean", x.name, [0]))  # harmless only at a batch of 1
+    model = load_model(net.save(net.flat_head(x._replace(name=mixed)), tmp_path / "net.onnx"))
+    plan = exact_plan(model)
+    assert (plan.kind, plan.path.pace.chunk) == ("dense", 1)
+    assert "other scores" in plan.notes["No cone"]
+    assert_path_is_exact(plan.path, model)
+
+
+def test_a_wrong_rule_is_caught_and_the_dense_path_serves(tmp_path, monkeypatch):
+    monkeypatch.setitem(RULES, "Relu", RULES["Identity"])
+    net, x = wide_net()
+    model = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx"))
+    plan = exact_plan(model)
+    assert plan.kind == "dense"
+    assert "other scores" in plan.notes["No cone"]
+    assert_path_is_exact(plan.path, model)
+
+
+@pytest.mark.parametrize(("wins", "kind"), [(True, "cone"), (False, "dense")])
+def test_a_marginal_cone_must_win_a_race(wins, kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(planning, "faster", lambda cone, dense: wins)
+    model = load_model(narrow_resnet(tmp_path / "net.onnx", blocks=3), device="cpu")
+    plan = exact_plan(model)
+    assert plan.kind == kind
+    assert_path_is_exact(plan.path, model)
+
+
+@pytest.mark.parametrize("ending", ["Softmax", "Sigmoid"])
+def test_the_search_sees_changes_that_a_saturated_output_hides(ending, tmp_path):
+    net, x = wide_net()
+    logits = net.op(
+        "Add", net.flat_head(x, 2 if ending == "Softmax" else 1), [0.0, 200.0] if ending == "Softmax" else 40.0
+    )
+    model = load_model(net.save(net.op(ending, logits), tmp_path / "net.onnx"))
+    plan, rng = exact_plan(model), np.random.default_rng(0)
+    images, slots = rng.integers(0, 256, (1, *model.image_shape), dtype=np.uint8), np.zeros(7, np.int32)
+    evaluator, edits = plan.evaluator(1), awkward_edits(rng, images, slots, 1)
+    evaluator.load(0, images[0])
+    assert plan.kind == "cone"
+    assert len(np.unique(np.diff(slow_scores(model, images, slots, edits)))) == 1
+    assert len(np.unique(np.diff(evaluator.scores(slots, edits)))) == len(slots)
+
+
+def test_a_function_may_keep_or_spoil_the_images_it_is_given():
+    weights = np.random.default_rng(0).normal(size=(5 * 9 * 3, 4)) / 500
+
+    def spoiling(images):
+        scores = images.reshape(len(images), -1) @ weights
+        images[:] = 0
+        return scores
+
+    model = load_model(spoiling, image_shape=(5, 9, 3), scores="logits")
+    assert_path_is_exact(exact_plan(model).path, model)
+
+
+@pytest.mark.parametrize("name", ["bvlc_alexnet", "inception_v1", "shufflenet", "squeezenet"])
+def test_model_zoo_graphs_get_a_cone(name, tmp_path):
+    model = load_model(seeded_zoo_graph(name, tmp_path / "net.onnx"))
+    cone, rewritten = forced_cone(model, tmp_path)
+    assert rewritten.cost < rewritten.dense_cost
+    assert_path_is_exact(cone, model)
