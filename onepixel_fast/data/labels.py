@@ -95,7 +95,8 @@ def _one_each(values: Any, count: int, name: str) -> list[Any]:
     elif array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
         array = array.argmax(axis=1)  # one-hot
     if array.shape != (count,):
-        raise InputError(f"The {name} have shape {array.shape}, for {count:,} images; give one class per image.")
+        flat = " If the images are flattened rows, give their shape with --image-shape H,W,C." * (count == 1)
+        raise InputError(f"The {name} have shape {array.shape}, not ({count},); give one class per image.{flat}")
     return (array.astype(str) if array.dtype.kind == "S" else array).tolist()
 
 

@@ -58,6 +58,8 @@ def test_one_image_needs_no_batch_axis(shape):
 def test_flat_grey_rows_are_images():
     images = noise(3, GREY)
     assert np.array_equal(stacked(read_cases(images.reshape(3, -1), shape=GREY)), images)
+    with pytest.raises(InputError, match="--image-shape"):
+        read_cases(images.reshape(3, -1), [0, 1, 2], shape=None)
 
 
 @pytest.mark.parametrize(
