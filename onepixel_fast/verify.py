@@ -57,9 +57,11 @@ class Verification:
         sound = f"{self.successes - len(self.failures):,} of {self.successes:,} successes"
         if self.carried_over is None:
             return f"{sound} verified." if self.successes else "The run holds no successes to verify."
+        carried, (low, high) = self.carried_over, self.carried_over.interval
         return (
-            f"{self.carried_over.count:,} of {self.carried_over.total:,} successes carry over to the other model: "
-            f"{self.carried_over}.\nAmong those, already misclassified by it with no edit: {self.wrong_before:,}.\n"
+            f"{carried.count:,} of {carried.total:,} successes carry over to the other model ({carried.percent}; "
+            f"95% interval {low:.1%} to {high:.1%}).\n"
+            f"Among those, already misclassified by it with no edit: {self.wrong_before:,}.\n"
             f"The files of {sound} are intact."
         )
 
