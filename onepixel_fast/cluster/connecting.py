@@ -18,13 +18,24 @@ def patience() -> float:
     return parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
 
 
+class _TidyClient(Client):
+    """After some failures to connect, Dask leaves the client open, and Python then hangs on it at exit."""
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()
+            raise
+
+
 def connect(address: str) -> Client:
     try:
-        return Client(address, timeout=patience() / 3, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+        return _TidyClient(address, timeout=patience() / 3, set_as_default=False)
+    except (OSError, ValueError, TypeError, ImportError, RuntimeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({brief(error)}). Check that it is running, and give the "
-            "address that it printed, such as tcp://host:8786."
+            "address that it printed, such as tcp://host:8786; a tls:// address also needs Dask's TLS settings."
         ) from error
 
 

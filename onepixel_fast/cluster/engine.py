@@ -4,7 +4,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cloudpickle
 from distributed import Worker, WorkerPlugin, get_worker
@@ -46,20 +46,18 @@ class Engine(WorkerPlugin):
         self._lock = threading.Lock()
         self._loaded: tuple[Model, Settings] | None = None
         self._folder = tempfile.TemporaryDirectory(dir=worker.local_directory, ignore_cleanup_errors=True)
-        self._ended = False
+        self._ended = threading.Event()
 
     def teardown(self, worker: Worker) -> None:
-        self._ended, self._loaded = True, None
+        self._ended.set()  # Dask cannot stop a running task
+        self._loaded = None
         self._folder.cleanup()
 
     def attack(self, cases: list[Case]) -> Outcome:
         with self._lock:
             model, settings = self._loaded = self._loaded or self._load()
-        start, results = time.perf_counter(), {}
-        for case, found in run_cases(model, cases, settings):
-            if self._ended:
-                raise InputError("The run has ended.")
-            results[case.index] = found
+        start = time.perf_counter()
+        results = {case.index: found for case, found in run_cases(model, cases, settings, self._ended)}
         return Outcome(results, time.perf_counter() - start)
 
     def _load(self) -> tuple[Model, Settings]:
@@ -84,7 +82,7 @@ def attack_chunk(engine: str, version: str, cases: bytes) -> Outcome:
     """The task. Its cases come pickled, so that Dask does not search them for keys and futures."""
     worker = get_worker()
     check_version(f"The worker {worker.address}", onepixel_fast.__version__, version)  # it may have joined late
-    return worker.plugins[engine].attack(cloudpickle.loads(cases))
+    return cast(Engine, worker.plugins[engine]).attack(cloudpickle.loads(cases))
 
 
 def check_version(who: str, theirs: str | None, ours: str) -> None:

@@ -30,6 +30,7 @@ class Feeder:
     def __init__(self, client: Client, engine: str, settings: Settings, first: Case, rest: Iterator[Case]) -> None:
         assert first.image is not None
         self._client, self._engine = client, engine
+        self._loop = call(client, _running_loop)
         self._waiting, self._unread = deque([first]), rest
         self._flying: dict[futures.Future[Outcome], list[Case]] = {}
         self._numbers = count()
@@ -85,7 +86,7 @@ class Feeder:
                 *(self._engine, onepixel_fast.__version__, cloudpickle.dumps(cases)),
                 key=(f"onepixel-{self._engine.split()[-1]}", next(self._numbers)),
             )
-            self._flying[asyncio.run_coroutine_threadsafe(_gather(future), self._client.loop.asyncio_loop)] = cases
+            self._flying[asyncio.run_coroutine_threadsafe(_gather(future), self._loop)] = cases
 
     def _outcome(self, gathered: futures.Future[Outcome], cases: list[Case]) -> Outcome:
         try:
@@ -111,3 +112,7 @@ async def _gather(future: Future) -> Outcome:
         return await future
     finally:
         future.release()
+
+
+async def _running_loop() -> asyncio.AbstractEventLoop:
+    return asyncio.get_running_loop()

@@ -2,19 +2,27 @@
 
 import logging
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
+from importlib.machinery import ModuleSpec
 from typing import Any
-from unittest.mock import patch
 
 import dask
-from distributed import Nanny, Scheduler, SpecCluster
+from distributed import Nanny, Scheduler, SpecCluster, Worker, WorkerPlugin
 
 MAX_WORKERS = 1024
 LOOPBACK = "127.0.0.1"
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class _IgnoreCtrlC(WorkerPlugin):
+    """A terminal interrupts every process of the job. The client alone should answer, by closing the cluster."""
+
+    def setup(self, worker: Worker) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
@@ -23,14 +31,15 @@ def local_cluster(workers: int, device: str, threads: int) -> Iterator[str]:
     listening = {"host": LOOPBACK, "protocol": "tcp://", "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     # Our memory is bounded and none of it can be spilled, so Dask's limit could only kill a healthy worker.
     worker = listening | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    worker["plugins"] = [_IgnoreCtrlC()]
     environments = worker_environments(workers, device)
     specs = {at: {"cls": Nanny, "options": worker | {"env": env}} for at, env in enumerate(environments)}
-    # Nannies write to this process's environment, and a spawned worker would run the user's script again.
-    with dask.config.set(_configuration(threads)), patch.dict(os.environ), _main_module_hidden():
-        scheduler = {"cls": Scheduler, "options": listening | {"port": 0}}
-        cluster = SpecCluster(specs, scheduler, silence_logs=logging.CRITICAL)
-    with cluster:
-        yield cluster.scheduler_address
+    scheduler = {"cls": Scheduler, "options": listening | {"port": 0}}
+    with _environment_restored(), _script_not_rerun():
+        with dask.config.set(_configuration(threads)):
+            cluster = SpecCluster(specs, scheduler, silence_logs=logging.CRITICAL)
+        with cluster:
+            yield cluster.scheduler_address
 
 
 def worker_environments(workers: int, device: str) -> list[dict[str, str]]:
@@ -52,15 +61,30 @@ def _configuration(threads: int) -> dict[str, Any]:
         "distributed.worker.http.routes": [],
         "distributed.worker.profile.enabled": False,
         # This leaves out Dask's MALLOC_TRIM_THRESHOLD_, which makes every large array cost page faults.
-        "distributed.nanny.pre-spawn-environ": {f"{pool}_NUM_THREADS": threads for pool in ("OMP", "MKL", "OPENBLAS")},
+        "distributed.nanny.pre-spawn-environ": dict.fromkeys(THREAD_VARIABLES, threads),
     }
 
 
 @contextmanager
-def _main_module_hidden() -> Iterator[None]:
-    main = sys.modules["__main__"]
-    sys.modules["__main__"] = ModuleType("__main__")
+def _environment_restored() -> Iterator[None]:
+    """Dask sets its workers' variables in this process, just before it spawns them."""
+    before = {name: os.environ.get(name) for name in (*THREAD_VARIABLES, "PYTHONHASHSEED")}
     try:
         yield
     finally:
-        sys.modules["__main__"] = main
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _script_not_rerun() -> Iterator[None]:
+    """A spawned process runs the main script again, unless that is named `__main__`. Workers need nothing from it."""
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = main.__spec__, ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec

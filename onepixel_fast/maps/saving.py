@@ -42,7 +42,7 @@ def save_map(found: VulnerabilityMap, folder: Path) -> Path:
 
 
 def draw_map(found: VulnerabilityMap) -> Figure:
-    figure = Figure(figsize=(12, 4.4), layout="constrained")
+    figure = Figure(figsize=(12, 4), layout="compressed")
     original, heat, winners = figure.subplots(1, 3)
     original.imshow(np.broadcast_to(found.image, (*found.margin.shape, 3)), interpolation="nearest")
     original.set_title(f"{found.class_name(found.label)}, margin {found.clean_margin:.3g}", parse_math=False)
@@ -55,14 +55,14 @@ def draw_map(found: VulnerabilityMap) -> Figure:
 
 def _draw_margins(figure: Figure, axes: Axes, found: VulnerabilityMap) -> None:
     low, high = np.nanmin(found.margin), np.nanmax(found.margin)
-    # Red is kept for margins below zero.
+    scale: Normalize  # red is kept for margins below zero
     if low < 0 < high:
         scale, palette = TwoSlopeNorm(0, low, high), "RdBu"
     else:
         scale, palette = Normalize(low, high), "Reds_r" if low < 0 else "Blues"
     shown = axes.imshow(found.margin, cmap=palette, norm=scale, alpha=0.75, interpolation="nearest")
     figure.colorbar(shown, ax=axes, shrink=0.8)
-    axes.set_title(f"Lowest margin of {found.colours_tried} colours; below 0 is fooled")
+    axes.set_title(f"Lowest margin of {found.colours_tried} colours\n(below 0 is fooled)")
 
 
 def _draw_winners(axes: Axes, found: VulnerabilityMap) -> None:
@@ -76,12 +76,12 @@ def _draw_winners(axes: Axes, found: VulnerabilityMap) -> None:
     for (_, pixels), colour in zip(groups, colours, strict=True):
         overlay[pixels] = colour
     axes.imshow(overlay, interpolation="nearest")
-    axes.set_title("The class that each weak pixel leads to" if groups else "No weak pixel was found")
+    axes.set_title("The class that each\nweak pixel leads to" if groups else "No weak pixel was found")
     if not groups:
         return
     if counts.sum() <= RINGED_PIXELS:
         rows, columns = np.nonzero(found.weak)
-        axes.scatter(columns, rows, s=110, facecolors="none", edgecolors=overlay[rows, columns])
+        axes.scatter(columns, rows, s=110, facecolors="none", edgecolors=overlay[rows, columns].tolist())
     names = [f"{name} ({pixels.sum():,})" for name, pixels in groups]
     legend = axes.legend([Patch(color=colour) for colour in colours], names, loc="upper left", bbox_to_anchor=(1, 1))
     for text in legend.get_texts():

@@ -1,8 +1,10 @@
 """Keeps just enough images live to fill the model's batches, and replaces each as it finishes."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from functools import cached_property
 from math import ceil
+from threading import Event
 
 import numpy as np
 
@@ -20,8 +22,13 @@ BATCHES_PER_STEP = 4
 WINDOW_BYTES = 512 * 2**20  # for the memos of all live images
 
 
-def run_cases(model: Model, cases: Iterable[Case], settings: Settings) -> Iterator[Finished]:
-    """Attack each case, reading them only as there is room, and yield them as they finish."""
+def run_cases(
+    model: Model, cases: Iterable[Case], settings: Settings, cancelled: Event | None = None
+) -> Iterator[Finished]:
+    """Attack each case, reading them only as there is room, and yield them as they finish.
+
+    Another thread may set `cancelled`, which raises `CancelledError` at the next step.
+    """
     window: Window | None = None
     for case in cases:
         if case.image is None or case.problem is not None:
@@ -30,7 +37,7 @@ def run_cases(model: Model, cases: Iterable[Case], settings: Settings) -> Iterat
         if window is not None and window.shape != case.image.shape:
             yield from window.drain()
             window = None
-        window = window or Window(model, ImageShape(*case.image.shape), settings)
+        window = window or Window(model, ImageShape(*case.image.shape), settings, cancelled or Event())
         window.admit(case, np.ascontiguousarray(case.image))
         while window.is_full:
             yield from window.step()
@@ -39,8 +46,9 @@ def run_cases(model: Model, cases: Iterable[Case], settings: Settings) -> Iterat
 
 
 class Window:
-    def __init__(self, model: Model, shape: ImageShape, settings: Settings) -> None:
+    def __init__(self, model: Model, shape: ImageShape, settings: Settings, cancelled: Event) -> None:
         self.shape = shape
+        self._cancelled = cancelled
         self._model = model
         self._settings = settings
         self._confirming: list[Lane] = []
@@ -77,6 +85,8 @@ class Window:
 
     def step(self) -> Iterator[Finished]:
         """One call of the untouched model and one of the fast path, each for all the images that wait on it."""
+        if self._cancelled.is_set():
+            raise CancelledError
         if lanes := self._confirming:
             self._confirming = []
             answers = score_untouched(self._model, lanes)

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -43,6 +44,8 @@ def test_a_local_cluster_finishes_a_run_begun_without_one_on_loopback_and_leaves
     def look(done, total):
         if done == total:
             workers.update(child for child in me.children() if "spawn_main" in " ".join(child.cmdline()))
+            for worker in workers:
+                worker.send_signal(signal.SIGINT)  # as a terminal's Ctrl-C would; it must print nothing
             connections = [connection for process in (me, *workers) for connection in process.net_connections()]
             hosts.update(c.laddr.ip for c in connections if c.status == psutil.CONN_LISTEN and c.laddr not in already)
 

@@ -1,14 +1,17 @@
+import os
 import socket
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
-import dask
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
 
 import onepixel_fast as opf
+from models_onnx import FOLDER
 from onepixel_fast.cluster import feeding, run_cases_on_cluster
 from onepixel_fast.core.case import Case
 from onepixel_fast.scheduler import Settings
@@ -101,9 +104,24 @@ def test_the_model_of_a_client_that_died_is_unloaded_by_the_next(shared):
     abandoned.close()
 
 
-@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "nonsense://127.0.0.1:{port}"])
-def test_an_unreachable_address_is_one_clear_error(address):
-    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
+@pytest.mark.parametrize("protocol", ["tcp", "tls"])  # the second without a certificate
+def test_an_unreachable_address_is_one_message_and_a_prompt_exit(tmp_path, protocol):
+    command = [sys.executable, "-m", "onepixel_fast", "attack", "nin", FOLDER / "demo_images.npz", "--out", tmp_path]
+    impatient = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "2s"}
+    with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(opf.InputError, match="No Dask scheduler answers"):
-            opf.attack(Linear(), noise(1), scheduler=address.format(port=deaf.getsockname()[1]))
+        command += ["--scheduler", f"{protocol}://127.0.0.1:{deaf.getsockname()[1]}"]
+        done = subprocess.run(command, env=impatient, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1].startswith("Error: No Dask scheduler answers")
+    assert "Traceback" not in done.stderr
+
+
+def test_a_torch_module_travels_as_its_export(shared):
+    torch = pytest.importorskip("torch")
+    module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(126, 4, bias=False))
+    module[1].weight.data = torch.tensor(Linear().weights.T / 1024, dtype=torch.float32)
+    model = opf.load_model(module, scale=1, mean=128, device="cpu")
+    results = opf.attack(model, noise(6), scheduler=shared.address, **OPTIONS)
+    assert model.files()
+    assert outcomes(results) == outcomes(opf.attack(model, noise(6), **OPTIONS))

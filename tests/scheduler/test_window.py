@@ -1,4 +1,6 @@
 import weakref
+from concurrent.futures import CancelledError
+from threading import Event
 
 import numpy as np
 import pytest
@@ -63,3 +65,11 @@ def test_a_shared_base_is_painted_in_once_and_taken_out_again():
     assert [np.argwhere(held[..., 0]).tolist() for held in model.loads] == [[], [[0, 0]], [[0, 1]], []]
     image[1, 1] = 5
     assert np.array_equal(strategy.told[-1], function(image[None]))
+
+
+def test_a_cancelled_run_stops_in_the_middle_of_an_image():
+    cancelled = Event()
+    model = WatchedModel(Linear(), fast=lambda images: cancelled.set() or Linear()(images))
+    with pytest.raises(CancelledError):
+        list(run_cases(model, cases_of(noise(1)), Settings.of(strategy="de", stop="never"), cancelled))
+    assert len(model.fast_calls) == 1
