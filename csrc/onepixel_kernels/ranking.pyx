@@ -22,10 +22,10 @@ cdef enum:
     LISTED
 
 cdef struct Weights:
-    float optimism, centre, contrast, curvature, surround
-    float effect_own, effect_fine, effect_growth, gain_own, gain_fine, gain_growth
+    float optimism, centre, contrast, curvature
+    float effect_own, effect_fine, effect_coarse, gain_own, gain_fine, gain_growth
     float own_near, own_far, own_opposite, around_near, around_far, around_opposite
-    float novelty, novelty_growth, doubt, retry, retry_optimism, spacing, shade
+    float novelty_fine, novelty_coarse, retry, retry_optimism, spacing, shade
 
 cdef struct Evidence:  # weighted sums of answers, per unit of colour distance
     float weight
@@ -66,6 +66,9 @@ cdef class Ranking:
     cdef int height, width, channels, corners, levels, epoch
     cdef Py_ssize_t cursor
     cdef Py_ssize_t level_start[MOST_LEVELS]
+    cdef float effect_prior[MOST_LEVELS]
+    cdef float gain_prior[MOST_LEVELS]
+    cdef float novelty[MOST_LEVELS]
     cdef float own_likeness[CORNERS]
     cdef float around_likeness[CORNERS]
     cdef double answers, total_effect
@@ -91,6 +94,10 @@ cdef class Ranking:
         self.corners = 1 << self.channels
         self.levels = max(1, (max(self.height, self.width) - 1).bit_length() - 1)
         for index in range(self.levels):
+            coarseness = index / <double>max(self.levels - 1, 1)
+            self.effect_prior[index] = self.w.effect_fine ** (1 - coarseness) * self.w.effect_coarse ** coarseness
+            self.novelty[index] = self.w.novelty_fine ** (1 - coarseness) * self.w.novelty_coarse ** coarseness
+            self.gain_prior[index] = self.w.gain_fine * self.w.gain_growth ** index
             self.level_start[index] = cells
             cells += (((self.height - 1) >> index) + 1) * (((self.width - 1) >> index) + 1)
         self.site_of, self.cell_of = np.zeros(pixels, np.int32), np.zeros(cells, np.int32)
@@ -184,8 +191,7 @@ cdef class Ranking:
     cdef void describe(self, Entry* entry) noexcept nogil:
         """Fill in what the image alone says: the prior, and each corner's distance (0 for the pixel's own colour)."""
         cdef float own[3]
-        cdef float reference[3]
-        cdef float around, contrast = 0, squared, plain, level
+        cdef float around, contrast = 0, squared, level
         cdef int row = entry.row, column = entry.column, channel, corner
         for channel in range(self.channels):
             own[channel] = self.image[row, column, channel] / <float>255
@@ -194,19 +200,16 @@ cdef class Ranking:
                       + self.image[row, max(column - 1, 0), channel]
                       + self.image[row, min(column + 1, self.width - 1), channel]) / <float>1020
             contrast += fabsf(own[channel] - around) / self.channels
-            reference[channel] = own[channel] + self.w.surround * (around - own[channel])
         cdef float down = (2 * row + 1) / <float>self.height - 1, across = (2 * column + 1) / <float>self.width - 1
         entry.prior = (1 + self.w.contrast * contrast) / (1 + self.w.centre * (down * down + across * across))
         for corner in range(CORNERS):
-            squared = plain = 0
+            squared = 0
             for channel in range(self.channels):
                 level = corner >> channel & 1
-                squared += (level - reference[channel]) * (level - reference[channel]) / self.channels
-                plain += fabsf(level - own[channel])
-            squared += <float>0.01
-            entry.distance[corner] = sqrtf(squared) + self.w.curvature * squared
-            if plain == 0 or corner >= self.corners:
-                entry.distance[corner] = 0
+                squared += (level - own[channel]) * (level - own[channel]) / self.channels
+            entry.distance[corner] = 0
+            if squared > 0 and corner < self.corners:
+                entry.distance[corner] = sqrtf(squared + <float>0.01) + self.w.curvature * squared
 
     cdef void enlist(self, int pixel) noexcept nogil:
         cdef Entry entry
@@ -256,9 +259,6 @@ cdef class Ranking:
         cdef Estimate estimates[MOST_LEVELS + 1]
         cdef Estimate here
         cdef Py_ssize_t held[MOST_LEVELS]
-        cdef float effect_prior[MOST_LEVELS]
-        cdef float gain_prior[MOST_LEVELS]
-        cdef float novelty[MOST_LEVELS]
         cdef float typical = self.total_effect / self.answers if self.total_effect > 0 else 1, effect, hope
         cdef int level, corner, closed
         cdef Py_ssize_t index, cell, listed = self.entries.size()
@@ -266,9 +266,6 @@ cdef class Ranking:
         cdef Site* site
         for level in range(self.levels):
             held[level] = -1
-            effect_prior[level] = effect_prior[level - 1] * self.w.effect_growth if level else self.w.effect_fine
-            gain_prior[level] = gain_prior[level - 1] * self.w.gain_growth if level else self.w.gain_fine
-            novelty[level] = novelty[level - 1] * self.w.novelty_growth if level else self.w.novelty
         estimates[self.levels].effect, estimates[self.levels].novelty = typical, 0
         for corner in range(CORNERS):
             estimates[self.levels].gain[corner] = 0
@@ -285,9 +282,9 @@ cdef class Ranking:
                 if cell != held[level]:  # neighbours on the list share their coarse cells
                     held[level] = cell
                     shrink(&estimates[level], &estimates[level + 1], &self.cells[self.cell_of[cell]],
-                           effect_prior[level], gain_prior[level], novelty[level])
+                           self.effect_prior[level], self.gain_prior[level], self.novelty[level])
             site = &self.sites[self.site_of[entry.row * self.width + entry.column]]
-            shrink(&here, &estimates[0], &site.own, self.w.effect_own, self.w.gain_own, self.w.doubt)
+            shrink(&here, &estimates[0], &site.own, self.w.effect_own, self.w.gain_own, 0)
             effect = (here.effect + <float>0.01 * typical) * entry.prior
             hope = effect * (self.w.optimism + here.novelty)
             for corner in range(CORNERS):

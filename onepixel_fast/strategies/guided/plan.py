@@ -6,7 +6,7 @@ import numpy as np
 
 from onepixel_fast.core.edits import Edits
 from onepixel_fast.strategies.guided import tuning
-from onepixel_fast.strategies.guided.answers import Answers
+from onepixel_fast.strategies.guided.answers import Answers, best_per_pixel
 from onepixel_fast.strategies.guided.climb import climb
 from onepixel_fast.strategies.guided.colours import promising, recolour, recolour_each, sweep_grids
 from onepixel_fast.strategies.guided.explorer import Candidate, Explorer, Rounds
@@ -58,14 +58,34 @@ def restart_climbs(explorer: Explorer) -> Rounds[Edits]:
     assert best is not None  # every pixel has a corner other than its own colour
     if not explorer.responds:
         best = yield from scatter(explorer, best)
-    idle = 0
+    idle, polish_at = 0, tuning.POLISH_AT
     for attempt in itertools.count(1):
-        before = explorer.queries
-        if not explorer.aim.targeted:
-            explorer.back(attempt % min(4, explorer.clean.shape[1]))
-        history = explorer.history.all()
-        start = history.moves[explorer.task.rng.choice(np.argsort(-explorer.gains(history))[: 30 + 10 * attempt], 1)]
-        found = yield from climb(explorer, start, tuning.PATIENCE)
+        before, rng = explorer.queries, explorer.task.rng
+        patience = max(tuning.PATIENCE, explorer.queries * tuning.PATIENCE_SHARE)
+        if explorer.queries >= polish_at:
+            found = yield from climb(explorer, rng.permutation(best.edits)[1:], patience * tuning.DEEP)
+            if found is not None and found.value >= best.value:
+                best = found
+            if tuning.RECOLOUR:
+                best = yield from recolour_each(explorer, best, 5)
+            polish_at = 2 * explorer.queries
+        if rng.random() < tuning.KICK:
+            start = rng.permutation(best.edits)[: len(best.edits) // 2]
+        else:
+            if not explorer.aim.targeted and rng.random() < tuning.RIVAL:
+                explorer.back(min(int(rng.geometric(tuning.RIVAL_P)) - 1, explorer.clean.shape[1] - 1))
+            history = explorer.history.all()
+            top = best_per_pixel(
+                history.moves, explorer.gains(history), int(tuning.POOL + tuning.POOL_GROWTH * attempt)
+            )
+            start = history.moves[rng.choice(top, 1)]
+        found = yield from climb(explorer, start, patience)
+        if found is not None and explorer.aim.rival is not None:
+            explorer.back(None)
+            found = yield from climb(explorer, found.edits[:-1], 0)
+        explorer.back(None)
+        if found is not None and found.value >= best.value:
+            best = found
         idle = idle + 1 if explorer.queries == before else 0
         if idle == IDLE_CLIMBS:
             break
