@@ -63,7 +63,6 @@ class Simplified:
         dtype = (graph.inputs[0].dtype or ir.DataType.FLOAT).numpy()
         self._encoding = dataclasses.replace(encoding, table=encoding.table.astype(dtype))
         self._costs = COSTS[classifier.device]
-        self._weights = sum(map(values_per_batch, graph.initializers.values()))
         self._batch = static_shape(graph.inputs[0])[0]
         free_batch(graph, self._batch)
 
@@ -86,7 +85,7 @@ class Simplified:
             pixels,
             self._kind,
             self.device,
-            choose_pace(self._classifier, rewritten.widest, self._weights, rewritten.cost),
+            choose_pace(self._classifier, rewritten.widest, _weights(rewritten.cone), rewritten.cost),
         )
 
     def dense(self) -> DensePath:
@@ -101,7 +100,7 @@ class Simplified:
             lambda batch: decode(session.run(None, {name: batch})[0], len(batch), kind),
             self._shape,
             self._encoding,
-            choose_pace(self._classifier, widest / self._batch, self._weights, cost / self._batch),
+            choose_pace(self._classifier, widest / self._batch, _weights(model), cost / self._batch),
         )
 
     def _session(self, model: ir.Model, name: str) -> ort.InferenceSession:
@@ -109,6 +108,10 @@ class Simplified:
         path = self._folder / f"{name}{len(list(self._folder.iterdir()))}.onnx"
         ir.save(model, path)
         return _open(self._classifier, path, self._exact)
+
+
+def _weights(model: ir.Model) -> int:
+    return sum(map(values_per_batch, model.graph.initializers.values()))
 
 
 def _open(classifier: OnnxClassifier, path: Path, exact: bool) -> ort.InferenceSession:

@@ -38,12 +38,12 @@ def three_by_three(shape):
     program, window = IndexProgram(shape), Window(table(shape.height), table(shape.width))
     region = program.image_region.through(window)
     names = [program.rows(each, 0, each.area, 1) for each in (program.image_region, region)]
-    return program, region, [*names, *program.taps(region, program.image_region, window, Link.GATHER)]
+    return program, [*names, *program.taps(region, program.image_region, window, Link.GATHER)]
 
 
 @pytest.mark.parametrize("pixels", [1, 2, 6])
 def test_indices_name_exactly_the_changed_rows_and_their_taps(pixels):
-    program, region, names = three_by_three(SHAPE)
+    program, names = three_by_three(SHAPE)
     rng, indexer = np.random.default_rng(pixels), program.indexer()
     images, slots = rng.integers(0, 256, (2, *SHAPE), dtype=np.uint8), rng.integers(0, 2, 9, dtype=np.int32)
     for _ in range(3):

@@ -62,7 +62,8 @@ class Region:
     def through(self, window: Window) -> "Region":
         """The region of the map whose positions read this one through the window."""
         y_reach, x_reach = (
-            (reach[:, table] & (table >= 0)).any(axis=2) for reach, table in zip(self.reach, window, strict=True)
+            np.logical_or.reduce(reach[:, table] & (table >= 0), axis=2)
+            for reach, table in zip(self.reach, window, strict=True)
         )
         return Region.covering(y_reach, x_reach)
 

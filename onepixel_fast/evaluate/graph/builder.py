@@ -9,7 +9,7 @@ import onnx_ir as ir
 from numpy.typing import ArrayLike
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-Operand = ir.Value | ArrayLike | None  # a constant, or a constant of another graph, is taken in as it is used
+Operand = ir.Value | ir.LazyTensor | ArrayLike | None  # a constant, or a constant of another graph, is taken in as it is used
 
 
 class GraphBuilder:
@@ -55,6 +55,8 @@ class GraphBuilder:
     def _value(self, operand: Operand) -> ir.Value | None:
         if operand is None:
             return None
+        if isinstance(operand, ir.LazyTensor):
+            return self._constant(operand)
         if not isinstance(operand, ir.Value):
             return self._constant(ir.Tensor(np.asarray(operand)))
         if operand.graph is self._graph or operand.const_value is None:
@@ -64,6 +66,6 @@ class GraphBuilder:
         return self._borrowed[operand]
 
     def _constant(self, tensor: ir.TensorProtocol) -> ir.Value:
-        value = ir.val(next(self._names), tensor.dtype, tensor.shape, const_value=tensor)
+        value = ir.val(next(self._names), tensor.dtype, tensor.shape.numpy(), const_value=tensor)
         self._graph.register_initializer(value)
         return value

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import onnx_ir as ir
 from numpy.typing import NDArray
 
 from onepixel_fast.evaluate.cone.geometry import Region, Table, Window
@@ -44,10 +45,15 @@ def forms(conv: Convolution) -> Iterator[Form]:
 def _write(conv: Convolution, tiles: Region, reads: Window, writes: Window) -> None:
     x, y, op, points = conv.x, conv.y, conv.x.trace.op, reads.taps
     to_points, kernel_to_points, from_points = _transforms(writes.y.shape[1], conv.weights.shape[0])
-    weights = kernel_to_points @ conv.weights.reshape(kernel_to_points.shape[1], -1)
+    shape, kernel = (points, x.width, y.width), conv.weights
+    weights = ir.LazyTensor(  # the walk that only adds up costs never needs them
+        lambda: ir.Tensor((kernel_to_points @ kernel.reshape(kernel_to_points.shape[1], -1)).reshape(shape)),
+        ir.DataType.FLOAT,
+        ir.Shape(shape),
+    )
     inputs = op("Reshape", x.delta_through(reads, tiles, taps_first=True), [points, -1])
     spread = op("Reshape", op("MatMul", to_points, inputs), [points, -1, x.width])
-    products = op("Reshape", op("MatMul", spread, weights.reshape(points, x.width, y.width)), [points, -1])
+    products = op("Reshape", op("MatMul", spread, weights), [points, -1])
     y.add_through(writes, tiles, op("MatMul", from_points, products), taps_first=True)
 
 
