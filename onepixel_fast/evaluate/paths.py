@@ -1,7 +1,6 @@
 """Opening the ways to score a model's candidates: as it is, simplified, or through the cone."""
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ def through_classifier(classifier: Classifier, shape: ImageShape) -> DensePath:
     )
 
 
-def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool) -> DensePath:
+def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool, pace: Pace | None) -> DensePath:
     """The user's own file, in a session that several threads run at once."""
     session = _open(classifier, classifier.path, exact)
     fixed = classifier.fixed_batch
@@ -45,9 +44,8 @@ def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool)
         raw = session.run([classifier.output_name], {classifier.input_name: padded})[0]
         return decode(as_rows(raw, len(padded))[: len(batch)], len(batch), classifier.score_kind)
 
-    pace = choose_pace(classifier, widest=16 * math.prod(shape), weights=0, cost=math.inf)
-    if fixed or classifier.batch_dependent:
-        pace = Pace(pace.threads, classifier.batch_size(shape))
+    if pace is None or fixed:
+        pace = Pace(classifier.threads, classifier.batch_size(shape))
     return DensePath(run, shape, classifier.encoding(shape), pace)
 
 
@@ -88,10 +86,14 @@ class Simplified:
             choose_pace(self._classifier, rewritten.widest, _weights(rewritten.cone), rewritten.cost),
         )
 
+    def dense_pace(self) -> Pace:
+        graph = self._model.graph
+        widest = max(values_per_batch(value) for node in graph for value in (*node.outputs, *graph.inputs))
+        cost = sum(map(self._costs.dense, graph))
+        return choose_pace(self._classifier, widest / self._batch, _weights(self._model), cost / self._batch)
+
     def dense(self) -> DensePath:
         model = self._model.clone()
-        widest = max(values_per_batch(value) for node in model.graph for value in (*node.outputs, *model.graph.inputs))
-        cost = sum(map(self._costs.dense, model.graph))
         forget_shapes(model)
         source = model.graph.inputs[0]
         source.shape = ir.Shape(["batch", *self._encoding.shape])
@@ -100,7 +102,7 @@ class Simplified:
             lambda batch: decode(session.run(None, {name: batch})[0], len(batch), kind),
             self._shape,
             self._encoding,
-            choose_pace(self._classifier, widest / self._batch, _weights(model), cost / self._batch),
+            self.dense_pace(),
         )
 
     def _session(self, model: ir.Model, name: str) -> ort.InferenceSession:

@@ -99,6 +99,12 @@ def slices(net, x):
     return Map(name, 4 // step, x.height, (x.width + 1) // 2)
 
 
+def picked_channels(net, x):
+    """As torchvision's Inception rescales its input."""
+    one = net.op("Unsqueeze", net.op("Mul", net.op("Gather", x.name, 1, axis=1), 0.5), [1])
+    return x._replace(name=net.op("Concat", one, net.op("Gather", x.name, [-1, 0], axis=1), axis=1), channels=3)
+
+
 def pad(net, x):
     mode, wide = pick(net, "constant", "reflect", "edge", "wrap"), min(x.height, x.width) > 2
     extra = int(mode == "constant")
@@ -119,5 +125,6 @@ def channel_mean(net, x):
 
 BLOCKS = [
     *(conv, grouped_conv, depthwise_conv, max_pool, average_pool, activation, parametrised_activation),
+    picked_channels,
     *(unfused_batch_norm, local_response_norm, residual, branches, shuffle, slices, pad, channels_last, channel_mean),
 ]

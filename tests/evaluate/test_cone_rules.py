@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -22,7 +24,10 @@ def random_model(seed, chosen, folder):
 
 
 def assert_reaches_the_head(rewritten):
-    assert rewritten.stop.startswith(("at Flatten", "at the global average")), rewritten.stop
+    """Only the head's own Flatten or Reshape, and its Gemm, may be left."""
+    reached, operators = map(int, re.match(r"(\d+) of (\d+)", rewritten.reach).groups())
+    assert operators - reached <= 2, rewritten.stop
+    assert re.search("global average|merges or splits|Flatten", rewritten.stop), rewritten.stop
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -68,6 +73,16 @@ def test_each_form_of_a_convolution(family, seed, tmp_path, monkeypatch):
     model = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx"), device="cpu")
     assert_path_is_exact(forced_cone(model, tmp_path)[0], model, seed)
     assert written
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+def test_ceil_mode_drops_a_last_window_that_starts_in_the_padding(pool, tmp_path):
+    net = Net(0, (9, 11, 3), opset=13)
+    x = net.pool(pool, net.conv(net.image, 4), [2, 2], strides=[2, 2], pads=[1] * 4, ceil_mode=1)
+    model = load_model(net.save(net.average_head(net.conv(x, 4)), tmp_path / "net.onnx"))
+    cone, rewritten = forced_cone(model, tmp_path)
+    assert_reaches_the_head(rewritten)
+    assert_path_is_exact(cone, model)
 
 
 def squeeze_and_excite(net, x):

@@ -57,8 +57,7 @@ class Net:
 
     def flat_head(self, x, classes=5):
         size = x.channels * x.height * x.width
-        flat = self.op("Reshape", x.name, [self.batch, size]) if self.batch != "n" else self.op("Flatten", x.name)
-        return self.linear(flat, size, classes)
+        return self.linear(self.op("Reshape", x.name, [-1 if self.batch == "n" else self.batch, size]), size, classes)
 
     def average_head(self, x, classes=5):
         return self.linear(self.op("Flatten", self.op("GlobalAveragePool", x.name)), x.channels, classes)

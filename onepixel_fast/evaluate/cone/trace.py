@@ -1,7 +1,7 @@
 """A cone graph being written, and the changed rows of each feature map in it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,11 +40,14 @@ class Trace:
         self.widest = 0.0  # the most values that one operator writes per candidate
         self.stored: dict[Stored, str] = {}
         self.indices: dict[str, tuple[str, tuple[int, ...]]] = {}
+        self._counts: dict[Hashable, float] = {}
         self._inputs: dict[str, ir.Value] = {}
 
     def count(self, region: Region) -> float:
         """Changed rows per candidate, on average."""
-        return float(region.chance(self.pixels).sum())
+        if region.key not in self._counts:
+            self._counts[region.key] = float(region.chance(self.pixels).sum())
+        return self._counts[region.key]
 
     def spend(self, cost: float, values: float = 0) -> None:
         self.spent += cost

@@ -9,7 +9,9 @@ import onnx_ir as ir
 from numpy.typing import ArrayLike
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-Operand = ir.Value | ir.LazyTensor | ArrayLike | None  # a constant, or a constant of another graph, is taken in as it is used
+Operand = (
+    ir.Value | ir.LazyTensor | ArrayLike | None
+)  # a constant, or a constant of another graph, is taken in as it is used
 
 
 class GraphBuilder:

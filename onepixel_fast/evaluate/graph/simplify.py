@@ -7,6 +7,7 @@ import onnx
 import onnx_ir as ir
 import onnxruntime as ort
 from onnx_ir.passes.common import (
+    InlinePass,
     LiftConstantsToInitializersPass,
     RemoveInitializersFromInputsPass,
     RemoveUnusedNodesPass,
@@ -43,7 +44,7 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tu
 
     open_session(static, "cpu", threads=1, configure=save_folded)
     model = ir.load(folded)
-    ShapeInferencePass(check_type=False, strict_mode=False)(model)
+    _infer_shapes(model)
     return model, stripped
 
 
@@ -59,6 +60,7 @@ def forget_shapes(model: ir.Model) -> None:
 def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> bool:
     model = ir.load(classifier.path)
     model.ir_version = max(model.ir_version, IR_VERSION)
+    InlinePass()(model)
     RemoveInitializersFromInputsPass()(model)
     LiftConstantsToInitializersPass(size_limit=0)(model)
     graph = model.graph
@@ -71,6 +73,16 @@ def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> 
         widen_half_precision(graph)
     ir.save(model, path, external_data="static.data", size_threshold_bytes=INLINE_BYTES)
     return stripped
+
+
+def _infer_shapes(model: ir.Model) -> None:
+    """Before opset 22, onnx counts a pool's last window even if it starts in the padding. The runtime never does."""
+    opset = model.opset_imports.get("", 0)
+    if opset >= OPSET:
+        forget_shapes(model)
+        model.opset_imports[""] = max(opset, 22)
+        ShapeInferencePass(check_type=False, strict_mode=False)(model)
+        model.opset_imports[""] = opset
 
 
 def _upgrade(path: Path) -> None:

@@ -41,6 +41,7 @@ RULES: dict[str, Rule] = {
     "Transpose": _on_first(layout.transpose),
     "Concat": layout.concat,
     "Split": _on_first(layout.split),
+    "Gather": _on_first(layout.gather),
     "Slice": _on_first(layout.slice_),
     "Pad": _on_first(layout.pad),
 }

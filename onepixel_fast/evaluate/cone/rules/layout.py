@@ -60,6 +60,15 @@ def split(node: ir.Node, x: Patch) -> list[Patch]:
     return [Patch(x.trace, out, x.axes, x.region, new=part) for out, part in zip(node.outputs, parts, strict=True)]
 
 
+def gather(node: ir.Node, x: Patch) -> Patch:
+    axis, indices = attribute(node, "axis", 0) % len(x.shape), constant(node, 1)
+    _require_channel_axis(x, axis)
+    y_axis, x_axis = (old + (indices.ndim - 1) * (old > axis) for old in x.axes)
+    x.trace.spend(x.trace.costs.move(x.count * indices.size, 1))
+    new = x.trace.op("Gather", x.new, indices.ravel(), axis=1)
+    return Patch(x.trace, node.outputs[0], (y_axis, x_axis), x.region, new=new)
+
+
 def slice_(node: ir.Node, x: Patch) -> Patch:
     starts, stops = constant(node, 1).tolist(), constant(node, 2).tolist()
     axes, steps = constant(node, 3, range(len(starts))), constant(node, 4, [1] * len(starts))
