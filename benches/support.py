@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from onnxruntime import SessionOptions
 from rich.table import Table
 
 from models_onnx import FOLDER
@@ -47,14 +48,18 @@ def correctly_classified(model: Model, count: int) -> tuple[Image, Labels]:
     return images[rows], labels[rows]
 
 
-def plain_rate(model: Model, image: Image, seconds: float = 0.5) -> float:
+def _spin_as_stock(options: SessionOptions) -> None:
+    options.add_session_config_entry("session.force_spinning_stop", "0")
+
+
+def plain_rate(model: Model, image: Image, seconds: float = 0.5, batches: tuple[int, ...] = BATCHES) -> float:
     """Images a second through plain ONNX Runtime at its best batch size, with the input already encoded."""
     shape = ImageShape(*image.shape)
     graph = model.prepare(shape)
     assert isinstance(graph, OnnxClassifier)
-    session = open_session(graph.path, graph.device, threads=graph.threads, tf32=True)
+    session = open_session(graph.path, graph.device, threads=graph.threads, tf32=True, configure=_spin_as_stock)
     best = 0.0
-    for batch in (graph.fixed_batch,) if graph.fixed_batch else BATCHES:
+    for batch in (graph.fixed_batch,) if graph.fixed_batch else batches:
         if best and batch / best > 4 * seconds:
             break
         feed = {graph.input_name: graph.encoding(shape)(np.repeat(image[None], batch, axis=0))}

@@ -1,11 +1,7 @@
-from pathlib import Path
-
 import huggingface_hub
 import numpy as np
-import onnx
 import pytest
 import torch
-from onnx import numpy_helper
 
 from models_onnx import FOLDER
 from models_onnx.export import export, load_in_torch, store_weights_as_int8
@@ -15,6 +11,7 @@ from onepixel_fast import load_model, zoo
 from onepixel_fast.errors import InputError
 from onepixel_fast.models.runtime import open_session
 from tests.support.exports import assert_edits_agree, network, pictures, probabilities, tensor
+from tests.support.zoo_graphs import seeded_zoo_graph
 
 
 @pytest.mark.parametrize("name", CIFAR10_NETWORKS)
@@ -53,21 +50,6 @@ def test_alexnet_has_torchvisions_weight_names_and_sizes():
     assert sum(part.numel() for part in net.parameters()) == 61_100_840
 
 
-def seeded_bvlc_alexnet(path):
-    """The Model Zoo's graph, which the onnx wheel ships with placeholders for weights. Narrowed, for speed."""
-    model = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_bvlc_alexnet.onnx")
-    graph, rng = model.graph, np.random.default_rng(0)
-    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
-        shape = [64 if size == 4096 else size for size in stored[node.input[0]]]
-        weights = rng.standard_normal(shape, np.float32) * np.float32(0.7 / np.sqrt(np.prod(shape[1:])))
-        graph.initializer.append(numpy_helper.from_array(weights, node.output[0]))
-        graph.input.append(onnx.helper.make_tensor_value_info(node.output[0], onnx.TensorProto.FLOAT, weights.shape))
-        graph.node.remove(node)
-    onnx.save(model, path)
-    return path
-
-
 @pytest.fixture
 def hub(monkeypatch):
     """Stands in for the download."""
@@ -77,7 +59,7 @@ def hub(monkeypatch):
 
 
 def test_alexnet_is_downloaded_and_fed_as_caffe_fed_it(hub, tmp_path):
-    path = seeded_bvlc_alexnet(tmp_path / "alexnet.onnx")
+    path = seeded_zoo_graph("bvlc_alexnet", tmp_path / "alexnet.onnx")
     hub(lambda *wanted: {("onnxmodelzoo/bvlcalexnet-12", "bvlcalexnet-12.onnx"): str(path)}[wanted])
     model, images = load_model("alexnet"), pictures(2, (224, 224, 3))
     fed = (images[..., ::-1] - [104.007, 116.669, 122.679]).astype(np.float32).transpose(0, 3, 1, 2)
