@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onepixel_fast.core.edits import Edits
-from onepixel_fast.strategies.guided.aim import Leads
+from onepixel_fast.strategies.guided.aim import Leads, Values
 
 
 class Answers(NamedTuple):
@@ -73,7 +73,7 @@ def on_top(base: Edits, moves: Edits) -> Edits:
     return candidates
 
 
-def best_per_pixel(moves: Edits, values: np.ndarray, count: int) -> list[int]:
+def best_per_pixel(moves: Edits, values: Values, count: int) -> list[int]:
     """Indices of the best moves, best first, no two at one pixel."""
     if count == 1:
         return [int(values.argmax())]

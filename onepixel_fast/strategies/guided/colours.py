@@ -4,19 +4,18 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from onepixel_kernels.de import Evolution
 
 from onepixel_fast.core.edits import Edits
-from onepixel_fast.strategies.guided import tuning
-from onepixel_fast.strategies.guided.answers import Base, best_per_pixel
-from onepixel_fast.strategies.guided.explorer import Candidate, Explorer, Rounds
+from onepixel_fast.strategies.guided.answers import Answers, Base, best_per_pixel, keys
+from onepixel_fast.strategies.guided.explorer import LAST_ROUND, Candidate, Explorer, Rounds
+from onepixel_kernels.de import Evolution
 
 POPULATION = 10
 SCALE = 0.7
-STALE_GENERATIONS = 2
+FIRST_PATIENCE, LATER_PATIENCE = 2, 6  # generations without progress, before and after a better colour is seen
 MOST_GENERATIONS = 40
-FINEST_RGB_STEP = 64  # finer grids are swept only where the mask leaves so few pixels that one has
-SMALL_GRID = 8192  # at most this many moves
+FINEST_RGB_STEP = 64
+SMALL_GRID = 8192  # moves; a finer RGB grid is swept too where so few pixels may change that it has no more
 
 
 def recolour(explorer: Explorer, base: Base, move: Edits) -> Rounds[Candidate]:
@@ -28,32 +27,42 @@ def recolour(explorer: Explorer, base: Base, move: Edits) -> Rounds[Candidate]:
     redrawn[np.arange(POPULATION - 1), np.arange(POPULATION - 1) % channels] = True
     genes[1:, 0, 2:][redrawn] = rng.uniform(0, 255, redrawn.sum())
     evolution = Evolution(genes, [*move[:2], *[0] * channels], [*move[:2], *[255] * channels], SCALE, rng)
-    best, stale = Candidate(move, -np.inf), 0
+    best, record, stale = move, -np.inf, 0
     for _ in range(MOST_GENERATIONS):
         moves = evolution.ask()[:, 0]
-        values = yield from explorer.try_moves(base, moves)
-        evolution.tell(np.ascontiguousarray(values))
+        margins = yield from explorer.try_moves(base, moves)
+        evolution.tell(margins)
         stale += 1
-        if values.max() > best.value:
-            best, stale = Candidate(moves[values.argmax()], values.max()), 0
-        if stale >= STALE_GENERATIONS * (1 if np.array_equal(best.edits, move) else 3):
+        if margins.max() > record:
+            best, record, stale = moves[margins.argmax()], margins.max(), 0
+        if stale >= (FIRST_PATIENCE if np.array_equal(best, move) else LATER_PATIENCE):
             break
-    return Candidate(np.concatenate([base.edits, best.edits[None]]), best.value)
+    return Candidate(np.concatenate([base.edits, best[None]]), record, record)
 
 
 def recolour_each(explorer: Explorer, candidate: Candidate, count: int) -> Rounds[Candidate]:
-    """Recolour the candidate's first few edits in turn."""
+    """Recolour the candidate's first few edits in turn. Each goes to the end."""
     for _ in range(min(count, len(candidate.edits))):
         candidate = yield from recolour(explorer, explorer.base(candidate.edits[1:]), candidate.edits[0])
     return candidate
 
 
-def promising(explorer: Explorer, base: Base) -> Iterator[Edits]:
-    """One tried move per pixel: by turns two that gained most and one that lost most, as another colour may gain."""
-    moves, values = explorer.outcomes(base)
-    if not len(moves):
-        return
-    gainers, losers = (best_per_pixel(moves, ranks, len(moves)) for ranks in (values, -values))
+def recolour_promising(explorer: Explorer, base: Base, allowance: float) -> Rounds[list[Candidate]]:
+    """Spend about `allowance` queries on the most promising pixels that have not had their turn."""
+    found, deadline, taken = [], explorer.queries + allowance, set(keys(base.edits[:, :2]))
+    for move in promising(explorer, explorer.history.all()) if explorer.responsive_share() else ():
+        if explorer.queries >= deadline:
+            break
+        if (pixel := move[:2].tobytes()) not in explorer.recoloured and pixel not in taken:
+            explorer.recoloured.add(pixel)
+            found.append((yield from recolour(explorer, base, move)))
+    return found
+
+
+def promising(explorer: Explorer, answers: Answers) -> Iterator[Edits]:
+    """One move per pixel: by turns two that gained most and one that lost most, where another colour may gain."""
+    moves, gains = answers.moves, explorer.aim.value(answers.leads) - explorer.aim.value(answers.before)
+    gainers, losers = (best_per_pixel(moves, ranks, len(moves)) for ranks in (gains, -gains))
     seen = set()
     for index in itertools.chain.from_iterable(itertools.zip_longest(gainers[::2], gainers[1::2], losers)):
         if index is not None and (pixel := moves[index, :2].tobytes()) not in seen:
@@ -77,15 +86,15 @@ def sweep_grids(explorer: Explorer, base: Base) -> Rounds[None]:
 
     Earlier searches' answers count toward the budget here, so that an image is swept once for all its targets.
     """
-    positions = np.array([move[:2] for move in promising(explorer, base)], np.int32).reshape(-1, 2)
-    record = explorer.outcomes(base)[1].max(initial=-np.inf)
+    positions = np.array([move[:2] for move in promising(explorer, base.tried.all())], np.int32).reshape(-1, 2)
+    record = explorer.aim.value(base.tried.all().leads).max(initial=-np.inf)
     for colours in grids(explorer.image.shape[2], len(positions)):
-        for first in range(0, len(positions) * len(colours), tuning.LAST_ROUND):
+        for first in range(0, len(positions) * len(colours), LAST_ROUND):
             if len(base.tried) >= explorer.task.budget:
                 return
-            indices = np.arange(first, min(first + tuning.LAST_ROUND, len(positions) * len(colours)))
+            indices = np.arange(first, min(first + LAST_ROUND, len(positions) * len(colours)))
             colour, pixel = divmod(indices, len(positions))
             moves = np.column_stack([positions[pixel], colours[colour]])
-            values = yield from explorer.try_moves(base, moves)
-            if values.max() > record:
-                record = (yield from recolour(explorer, base, moves[values.argmax()])).value
+            margins = yield from explorer.try_moves(base, moves)
+            if margins.max() > record:
+                record = (yield from recolour(explorer, base, moves[margins.argmax()])).margin

@@ -4,21 +4,25 @@ from collections.abc import Generator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from onepixel_kernels.ranking import Ranking
 
 from onepixel_fast.core.edits import Edits, Scores
 from onepixel_fast.strategies.base import Task
 from onepixel_fast.strategies.guided import tuning
-from onepixel_fast.strategies.guided.aim import Aim, Leads, Values
+from onepixel_fast.strategies.guided.aim import Aim, Focus, Leads, Values
 from onepixel_fast.strategies.guided.answers import Answers, Base, Log, keys, on_top
+from onepixel_kernels.ranking import Ranking
 
 T = TypeVar("T")
 Rounds = Generator[Edits, Scores, T]  # yields rounds, is sent their scores, and returns what it found
 
+FIRST_ROUND, LAST_ROUND = 8, 64
+ROUND_GROWTH = 10  # queries spent for each further candidate in a round
+
 
 class Candidate(NamedTuple):
     edits: Edits
-    value: float
+    value: float  # under the focus that found it
+    margin: float
 
 
 class Explorer:
@@ -27,9 +31,10 @@ class Explorer:
         self.image = np.ascontiguousarray(task.image)
         self.aim = Aim.of(task.goal, task.clean)
         self.clean = self.aim.leads(task.clean[None])
+        self.focus: Focus = "soft"
         self.queries = 0
-        self.responds = False  # whether any move has changed any score
-        allowed = np.arange(self.image[..., 0].size) if task.mask is None else np.flatnonzero(task.mask)
+        self.recoloured: set[bytes] = set()  # pixels
+        allowed = np.arange(self.image[..., 0].size) if task.allowed is None else task.allowed
         self.pixels = task.rng.permutation(allowed.astype(np.int32))
         self._no_answers = Answers(np.empty((0, 2 + self.image.shape[2]), np.int32), self.clean[:0], self.clean[:0])
         self.history = Log(self._no_answers)  # on every base
@@ -40,7 +45,7 @@ class Explorer:
 
     def round_size(self) -> int:
         """Small rounds learn sooner and large ones run faster, so they grow as the search goes on."""
-        return int(min(tuning.FIRST_ROUND + self.queries // tuning.ROUND_GROWTH, tuning.LAST_ROUND))
+        return min(FIRST_ROUND + self.queries // ROUND_GROWTH, LAST_ROUND)
 
     def base(self, edits: Edits) -> Base:
         key = b"".join(sorted(keys(edits)))
@@ -48,10 +53,10 @@ class Explorer:
             self._bases[key] = Base(edits, Log(self._no_answers))
         return self._bases[key]
 
-    def back(self, rival: int | None) -> None:
-        """Aim at one rival, or at all, and judge every answer so far again."""
-        if rival != self.aim.rival:
-            self.aim = self.aim.backing(rival)
+    def refocus(self, focus: Focus) -> None:
+        """Judge every answer so far again, by another measure."""
+        if focus != self.focus:
+            self.focus = focus
             self._rank_afresh()
 
     def read(self, scores: Scores) -> Leads:
@@ -59,17 +64,25 @@ class Explorer:
         leads = self.aim.leads(scores)
         return np.where(np.isnan(leads), self.clean, leads)
 
-    def gains(self, answers: Answers) -> Values:
-        return self.aim.value(answers.leads) - self.aim.value(answers.before)
+    def value(self, leads: Leads) -> Values:
+        return self.aim.value(leads, self.focus)
 
-    def outcomes(self, base: Base) -> tuple[Edits, Values]:
-        """The moves tried on the base, and the values that they reached."""
-        tried = base.tried.all()
-        return tried.moves, self.aim.value(tried.leads)
+    def gains(self, answers: Answers) -> Values:
+        return self.value(answers.leads) - self.value(answers.before)
+
+    def responsive_share(self) -> float:
+        """Of the pixels tried, the share at which some move has changed some score."""
+        moves, leads, before = self.history.all()
+        pixels = moves[:, 0] * self.image.shape[1] + moves[:, 1]
+        return len(np.unique(pixels[(leads != before).any(axis=1)])) / max(len(np.unique(pixels)), 1)
 
     def learn(self, answers: Answers) -> None:
         self.history.add(answers)
         self._teach(answers)
+
+    def record(self, base: Base, answers: Answers) -> None:
+        base.tried.add(answers)
+        self.learn(answers)
 
     def propose(self, base: Base, count: int) -> Edits:
         """The most promising corner moves not yet tried on the base."""
@@ -89,7 +102,7 @@ class Explorer:
         return len(moves)
 
     def try_moves(self, base: Base, moves: Edits) -> Rounds[Values]:
-        """The values of moves of any colour. Only new ones cost a query."""
+        """The true margins of moves of any colour. Only new ones cost a query."""
         wanted, rows = keys(moves), base.rows()
         new = {key: index for index, key in enumerate(wanted) if key not in rows}
         yield from self._ask(base, moves[list(new.values())])
@@ -106,9 +119,7 @@ class Explorer:
             leads, base.leads = leads[:-1], leads[-1:]
         else:
             leads = yield from self.evaluate(on_top(base.edits, moves))
-        answers = Answers(moves, leads, base.leads)
-        base.tried.add(answers)
-        self.learn(answers)
+        self.record(base, Answers(moves, leads, base.leads))
 
     def _rank_afresh(self) -> None:
         self._ranking = Ranking(self.image, self.pixels, tuning.RANKING, int(self.task.rng.integers(2**32)))
@@ -118,5 +129,4 @@ class Explorer:
     def _teach(self, answers: Answers) -> None:
         gains = self.gains(answers)
         spread = np.abs(answers.leads - answers.before).sum(axis=1) / answers.leads.shape[1]
-        self.responds = self.responds or bool(spread.any())
         self._ranking.observe(answers.moves, gains, tuning.SPREAD * spread + (1 - tuning.SPREAD) * np.abs(gains))
