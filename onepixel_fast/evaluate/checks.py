@@ -42,9 +42,10 @@ class Check:
         # TF32 keeps as many bits as float16.
         self._precision = np.dtype(np.float16) if classifier.device == "cuda" and not exact else classifier.dtype
 
-    def __call__(self, path: AnyPath) -> AnyPath:
-        one_batch = path.pace._replace(threads=1, chunk=4 * _CHECKED_PIXELS)
-        evaluator = dataclasses.replace(path, pace=one_batch).evaluator(len(self._images))
+    def __call__(self, path: AnyPath, *, freed: bool = True) -> AnyPath:
+        """A graph whose batch was `freed` must get the candidates together, even if its own chunks are smaller."""
+        pace = path.pace._replace(threads=1, chunk=4 * _CHECKED_PIXELS if freed else path.pace.chunk)
+        evaluator = dataclasses.replace(path, pace=pace).evaluator(len(self._images))
         for slot, image in enumerate(self._images):
             evaluator.load(slot, image)
         sides = self._expected, evaluator.scores(self._slots, self._edits)

@@ -16,7 +16,7 @@ from onepixel_fast.evaluate.cone.rewrite import Rewrite, rewrite
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.passes import free_batch
-from onepixel_fast.evaluate.graph.simplify import forget_shapes, simplify
+from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, simplify
 from onepixel_fast.evaluate.lanes import Pace
 from onepixel_fast.evaluate.pacing import choose_pace
 from onepixel_fast.models.base import Classifier
@@ -108,7 +108,7 @@ class Simplified:
     def _session(self, model: ir.Model, name: str) -> ort.InferenceSession:
         # Windows cannot overwrite a file that an open session still maps, so each gets a new name.
         path = self._folder / f"{name}{len(list(self._folder.iterdir()))}.onnx"
-        ir.save(model, path)
+        save(model, path)
         return _open(self._classifier, path, self._exact)
 
 

@@ -50,19 +50,22 @@ def make_plan(classifier: Classifier, shape: ImageShape, pixels: int, *, exact: 
     if not classifier.has_batch_axis:
         return Plan(through_classifier(classifier, shape), {"No cone": "the input has no batch axis"})
     notes: dict[str, str] = {}
-    pace = None
+    check, pace = Check(classifier, shape, exact), None
     try:
         if classifier.batch_dependent:
             raise Declined("an image's scores depend on the rest of its batch, so each runs alone")
         with tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True) as folder:
             simplified = _attempt(lambda: Simplified(classifier, shape, Path(folder), exact))
             pace = simplified.dense_pace()
-            path = _fastest(simplified, Check(classifier, shape, exact), pixel_bucket(pixels), notes)
+            path = _fastest(simplified, check, pixel_bucket(pixels), notes)
         if classifier.fixed_batch:
             notes["Batch"] = f"freed from {classifier.fixed_batch}, with equal scores"
     except Declined as reason:
-        path = through_original(classifier, shape, exact, pace)
-        notes["No cone"] = notes.get("No cone") or str(reason)
+        notes.setdefault("No cone", str(reason))
+        try:
+            path = _attempt(lambda: check(through_original(classifier, shape, exact, pace), freed=False))
+        except Declined:  # the file has changed, or gone, since it was loaded
+            path = through_classifier(classifier, shape)
     return Plan(path, notes | {"Candidates per run": f"{path.pace.chunk}, on each of {path.pace.threads} thread(s)"})
 
 

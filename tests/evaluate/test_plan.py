@@ -71,6 +71,28 @@ def test_a_batch_that_would_be_freed_wrongly_stays_fixed(tmp_path):
     assert_path_is_exact(plan.path, model)
 
 
+@pytest.mark.parametrize("fate", ["overwritten", "deleted"])
+def test_a_file_that_changes_after_loading_does_not_change_the_model(fate, tmp_path):
+    net, x = wide_net()
+    path = net.save(net.flat_head(x), tmp_path / "net.onnx")
+    model = load_model(path)
+    if fate == "deleted":
+        path.unlink()
+    else:
+        net.save(net.average_head(x), path)
+    assert_path_is_exact(exact_plan(model).path, model)
+
+
+def test_a_convolution_over_the_whole_map_runs_as_a_matrix_product(tmp_path):
+    net, x = wide_net(batch=1)
+    x = net.same("Relu", net.conv(x, 8, (x.height, x.width), auto_pad="VALID"))
+    model = load_model(net.save(net.conv(x, 5, (1, 1)).name, tmp_path / "net.onnx", rank=4))
+    cone, rewritten = forced_cone(model, tmp_path)
+    assert [node.op_type for node in rewritten.cone.graph].count("Conv") == 0
+    assert "Flatten" in rewritten.stop
+    assert_path_is_exact(cone, model)
+
+
 def test_a_wrong_rule_is_caught_and_the_dense_path_serves(tmp_path, monkeypatch):
     monkeypatch.setitem(RULES, "Relu", RULES["Identity"])
     net, x = wide_net()

@@ -62,9 +62,9 @@ class Net:
     def average_head(self, x, classes=5):
         return self.linear(self.op("Flatten", self.op("GlobalAveragePool", x.name)), x.channels, classes)
 
-    def save(self, output, path):
+    def save(self, output, path, rank=2):
         image = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [self.batch, *self.dims])
-        scores = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, [self.batch, None])
+        scores = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, [self.batch, *[None] * (rank - 1)])
         graph = helper.make_graph(self.nodes, "net", [image], [scores], self.weights)
         onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=9), path)
         return path

@@ -35,6 +35,28 @@ def widen_half_precision(graph: ir.Graph) -> None:
             node.attributes["to"] = ir.AttrInt64("to", single)
 
 
+def flatten_whole_map_convolutions(graph: ir.Graph) -> None:
+    """Write them as the fully connected layers that they are. Conv reads its weights once per image, Gemm per batch."""
+    for node in list(graph):
+        source, weights = (node.inputs[0], node.inputs[1]) if node.op_type == "Conv" else (None, None)
+        if source is None or source.shape is None or weights is None or weights.const_value is None:
+            continue
+        kernel, output = weights.const_value.shape.numpy(), node.outputs[0]
+        padded = any(attribute(node, "pads", ())) or attribute(node, "auto_pad", "").startswith("SAME")
+        if padded or tuple(source.shape[1:]) != kernel[1:] or output.shape is None:
+            continue
+        matrix = _constant(graph, f"{output.name}/matrix", weights.const_value.numpy().reshape(kernel[0], -1))
+        shape = _constant(graph, f"{output.name}/shape", np.array([-1, *output.shape.numpy()[1:]]))
+        flat = ir.val(f"{output.name}/flat", source.dtype, [source.shape.numpy()[0], np.prod(kernel[1:]).item()])
+        product = ir.val(f"{output.name}/product", output.dtype, output.shape.numpy()[:2])
+        nodes = [
+            ir.node("Flatten", [source], outputs=[flat], name=node.name),
+            ir.node("Gemm", [flat, matrix, *node.inputs[2:]], {"transB": 1}, outputs=[product]),
+            ir.node("Reshape", [product, shape]),
+        ]
+        ir.convenience.replace_nodes_and_values(graph, node, [node], nodes, [output], nodes[-1].outputs)
+
+
 def free_batch(graph: ir.Graph, batch: int) -> None:
     """Make every constant Reshape follow the batch size. The recorded shapes keep describing the old one."""
     for number, node in enumerate(graph):
@@ -46,7 +68,12 @@ def free_batch(graph: ir.Graph, batch: int) -> None:
             shape[0] = -1
         elif shape[0] == batch:
             shape[0] = 0  # copies the input's first axis
-        freed = ir.val(f"free_batch/{number}", ir.DataType.INT64, shape.shape, const_value=ir.Tensor(shape))
-        graph.register_initializer(freed)
-        node.replace_input_with(1, freed)
+        node.replace_input_with(1, _constant(graph, f"free_batch/{number}", shape))
         node.attributes.pop("allowzero", None)
+
+
+def _constant(graph: ir.Graph, name: str, array: np.ndarray) -> ir.Value:
+    tensor = ir.Tensor(array)
+    value = ir.val(name, tensor.dtype, array.shape, const_value=tensor)
+    graph.register_initializer(value)
+    return value

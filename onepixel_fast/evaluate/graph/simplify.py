@@ -1,6 +1,7 @@
 """Turning a user's graph into a plain one: constants folded, a recent opset, static shapes."""
 
 import contextlib
+import gc
 from pathlib import Path
 
 import onnx
@@ -14,7 +15,11 @@ from onnx_ir.passes.common import (
     ShapeInferencePass,
 )
 
-from onepixel_fast.evaluate.graph.passes import strip_normalisation, widen_half_precision
+from onepixel_fast.evaluate.graph.passes import (
+    flatten_whole_map_convolutions,
+    strip_normalisation,
+    widen_half_precision,
+)
 from onepixel_fast.models.encoding import Encoding
 from onepixel_fast.models.onnx_classifier import OnnxClassifier
 from onepixel_fast.models.runtime import open_session
@@ -28,6 +33,7 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tu
     """The simplified graph, whose weights lie in `folder`, and whether a final softmax or sigmoid was removed."""
     static, folded = folder / "static.onnx", folder / "folded.onnx"
     stripped = _save_static(classifier, encoding, static)
+    gc.collect()  # a graph is full of cycles, and this one held all the weights
     _upgrade(static)
 
     def save_folded(options: ort.SessionOptions) -> None:
@@ -45,7 +51,13 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tu
     open_session(static, "cpu", threads=1, configure=save_folded)
     model = ir.load(folded)
     _infer_shapes(model)
+    flatten_whole_map_convolutions(model.graph)
+    RemoveUnusedNodesPass()(model)
     return model, stripped
+
+
+def save(model: ir.Model, path: Path) -> None:
+    ir.save(model, path, external_data=f"{path.stem}.data", size_threshold_bytes=INLINE_BYTES)
 
 
 def forget_shapes(model: ir.Model) -> None:
@@ -58,7 +70,7 @@ def forget_shapes(model: ir.Model) -> None:
 
 
 def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> bool:
-    model = ir.load(classifier.path)
+    model = ir.load(classifier.path, format="protobuf")
     model.ir_version = max(model.ir_version, IR_VERSION)
     InlinePass()(model)
     RemoveInitializersFromInputsPass()(model)
@@ -71,7 +83,7 @@ def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> 
     graph.inputs[0].shape = ir.Shape([classifier.fixed_batch or 1, *encoding.shape])
     if classifier.device == "cpu":
         widen_half_precision(graph)
-    ir.save(model, path, external_data="static.data", size_threshold_bytes=INLINE_BYTES)
+    save(model, path)
     return stripped
 
 
