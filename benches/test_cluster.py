@@ -71,4 +71,4 @@ def test_the_client(benchmark, record, tmp_path, count, chunk_images):
     how = f"{count:,} images, chunks of up to {chunk_images}"
     record("the client's CPU time", how, 1 / seconds, "results/s", note=f"{1000 * seconds:.2f} ms a result")
     if chunk_images > 1:
-        record("the client's memory", how, memory / 2**20, "MB", baseline=count == RESULTS)
+        record("the client's memory", how, memory / 2**20, "MB")

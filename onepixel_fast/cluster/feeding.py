@@ -66,6 +66,8 @@ class Feeder:
         self._next_poll = now + POLL_SECONDS
         threads = sum(call(self._client, self._client.nthreads).values())
         self._threads = max(1, threads)
+        if stream := self._client.scheduler_comm:
+            stream.recent_message_log.clear()  # a debugging aid that would keep the last 1,000 chunks alive
         if threads:
             self._last_manned = now
         elif now - self._last_manned > 2 * patience():
@@ -100,10 +102,10 @@ class Feeder:
             raise scheduler_lost() from error
 
     def _resize(self, images: int, seconds: float) -> None:
-        # Older chunks fade, and growth is by doubling, since a few easy images say little about the next ones.
+        # Older chunks fade. A few easy images say little about the next, so no chunk outgrows the evidence.
         self._images, self._seconds = 0.9 * self._images + images, 0.9 * self._seconds + seconds
         fitting = int(CHUNK_SECONDS * self._images / max(self._seconds, 1e-6))
-        self._size = max(self._smallest, min(fitting, 2 * images + self._size // 2, self._largest))
+        self._size = max(self._smallest, min(fitting, int(self._images), self._largest))
 
 
 async def _gather(future: Future) -> Outcome:

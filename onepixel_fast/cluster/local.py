@@ -59,6 +59,7 @@ def _configuration(threads: int) -> dict[str, Any]:
     return {
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
+        "distributed.admin.low-level-log-length": 0,  # these logs would keep whole chunks alive
         "distributed.worker.profile.enabled": False,
         # This leaves out Dask's MALLOC_TRIM_THRESHOLD_, which makes every large array cost page faults.
         "distributed.nanny.pre-spawn-environ": dict.fromkeys(THREAD_VARIABLES, threads),
@@ -68,15 +69,13 @@ def _configuration(threads: int) -> dict[str, Any]:
 @contextmanager
 def _environment_restored() -> Iterator[None]:
     """Dask sets its workers' variables in this process, just before it spawns them."""
-    before = {name: os.environ.get(name) for name in (*THREAD_VARIABLES, "PYTHONHASHSEED")}
+    before = dict(os.environ)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager

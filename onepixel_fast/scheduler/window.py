@@ -18,7 +18,7 @@ from onepixel_fast.scheduler.requests import Confirm
 from onepixel_fast.scheduler.settings import Settings
 from onepixel_kernels.memo import entry_bytes
 
-BATCHES_PER_STEP = 4
+BATCHES_PER_STEP = 2  # more is no faster, and leaves more to redo after an interruption
 WINDOW_BYTES = 512 * 2**20  # for the memos of all live images
 
 

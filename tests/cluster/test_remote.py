@@ -15,6 +15,7 @@ from models_onnx import FOLDER
 from onepixel_fast.cluster import feeding, run_cases_on_cluster
 from onepixel_fast.core.case import Case
 from onepixel_fast.scheduler import Settings
+from tests.cluster.processes import wait_until
 from tests.support.exact_models import Linear, noise, outcomes
 
 OPTIONS = {"pixels": 2, "budget": 150}
@@ -74,6 +75,22 @@ def test_cases_in_flight_are_bounded_and_unreadable_ones_pass_through(shared, mo
     assert sorted(index for index, _, _ in seen) == read
     assert sorted(index for index, status, _ in seen if status == "skipped") == [0, 50, 100]
     assert max(ahead for _, _, ahead in seen) <= 2 * 4 * feeding.CHUNKS_PER_THREAD * 3  # in flight, and read ahead
+
+
+def test_one_hard_image_holds_up_no_other(shared, tmp_path):
+    images, rest_done = noise(30), tmp_path / "rest-done"
+
+    def slow_on_the_first(batch):
+        if (batch == images[0]).all(axis=(1, 2, 3)).any():
+            wait_until(rest_done.exists, 20)
+        return Linear()(batch)
+
+    def release(done, total):
+        if done == total - 1:
+            rest_done.touch()
+
+    with shared.client() as client:
+        assert len(opf.attack(slow_on_the_first, images, client=client, budget=20, progress=release)) == 30
 
 
 def test_a_model_that_raises_ends_the_run_with_its_own_error(shared):
