@@ -60,7 +60,9 @@ def test_success_by_queries_and_seconds(record, network, job):
     options = {"pixels": int(pixels), "target": targets}
     run(model, images, labels, "guided", 30, **options)  # builds the evaluator, outside the timings
     runs = {
-        name: [run(model, images, labels, name, budget, **options) for budget in (*SHORT_BUDGETS, kind().default_budget)]
+        name: [
+            run(model, images, labels, name, budget, **options) for budget in (*SHORT_BUDGETS, kind().default_budget)
+        ]
         for name, kind in STRATEGIES.items()
     }
 

@@ -9,9 +9,9 @@ from libcpp.pair cimport pair
 from libcpp.random cimport mt19937
 from libcpp.vector cimport vector
 
+from onepixel_kernels.evidence cimport CORNERS, Estimate, Evidence, Sums
+
 cdef enum:
-    CORNERS = 8  # a grey image uses the first two
-    MOST_LEVELS = 32
     SHORTLIST = 1024  # pixels ranked in a round
     NEWCOMERS = 256  # of which this many are new, on an image with more pixels than that
     LEADERS = 16  # the best pixels, whose surroundings supply half of the newcomers
@@ -22,23 +22,10 @@ cdef enum:
     LISTED
 
 cdef struct Weights:
-    float optimism, centre, contrast, curvature
-    float effect_own, effect_fine, effect_coarse, gain_own, gain_fine, gain_growth
-    float own_near, own_far, own_opposite, around_near, around_far, around_opposite
-    float novelty_fine, novelty_coarse, retry, retry_optimism, spacing, shade
-
-cdef struct Evidence:  # weighted sums of answers, per unit of colour distance
-    float weight
-    float effect
-    float gain[CORNERS]
-
-cdef struct Estimate:
-    float effect
-    float novelty
-    float gain[CORNERS]
+    float centre, contrast, curvature, optimism, retry, retry_optimism, spacing, shade
 
 cdef struct Site:  # a pixel that has been named
-    Evidence own
+    Sums own
     float gain[CORNERS]  # as last answered
     int answered  # a bit per corner
     int closed  # a bit per corner, valid while `epoch` is the ranking's
@@ -53,27 +40,17 @@ cdef struct Entry:  # a pixel on the shortlist
 
 
 cdef class Ranking:
-    """Evidence sits in a pyramid of cells. Each level's estimate is shrunk toward the coarser one's.
-
-    Cells and sites are pooled and made on first use (index 0 is the empty one), so memory follows the answers.
-    """
+    """A move's priority is its expected gain plus a bonus for what is not known. Only a shortlist is ranked."""
 
     cdef const uint8_t[:, :, ::1] image
     cdef uint8_t[::1] state
     cdef const int32_t[::1] order
-    cdef int32_t[::1] site_of, cell_of
+    cdef int32_t[::1] site_of  # 0, the empty site, for a pixel not yet named
     cdef Weights w
-    cdef int height, width, channels, corners, levels, epoch
+    cdef Evidence evidence
+    cdef int height, width, channels, corners, epoch
     cdef Py_ssize_t cursor
-    cdef Py_ssize_t level_start[MOST_LEVELS]
-    cdef float effect_prior[MOST_LEVELS]
-    cdef float gain_prior[MOST_LEVELS]
-    cdef float novelty[MOST_LEVELS]
-    cdef float own_likeness[CORNERS]
-    cdef float around_likeness[CORNERS]
-    cdef double answers, total_effect
     cdef mt19937 random
-    cdef vector[Evidence] cells
     cdef vector[Site] sites
     cdef vector[int] site_pixels
     cdef vector[Entry] entries
@@ -82,9 +59,9 @@ cdef class Ranking:
     def __init__(self, const uint8_t[:, :, ::1] image, const int32_t[::1] order, dict weights, unsigned int seed):
         """`order` lists the pixels that may change, by flat index. Large images meet them in that order."""
         self.height, self.width, self.channels = image.shape[0], image.shape[1], image.shape[2]
-        cdef Py_ssize_t pixels = image.shape[0] * image.shape[1], cells = 0, index
-        if self.channels not in (1, 3) or not 0 < pixels < 2**30:
-            raise ValueError("the image must have 1 or 3 channels and between 1 and 2**30 pixels")
+        cdef Py_ssize_t pixels = image.shape[0] * image.shape[1], index
+        if pixels >= 2**30:
+            raise ValueError("the image must have under 2**30 pixels")
         self.state = np.zeros(pixels, np.uint8)
         for index in range(order.shape[0]):
             if not 0 <= order[index] < pixels:
@@ -92,30 +69,18 @@ cdef class Ranking:
             self.state[order[index]] = ALLOWED
         self.image, self.order, self.w, self.random = image, order, weights, mt19937(seed)
         self.corners = 1 << self.channels
-        self.levels = max(1, (max(self.height, self.width) - 1).bit_length() - 1)
-        for index in range(self.levels):
-            coarseness = index / <double>max(self.levels - 1, 1)
-            self.effect_prior[index] = self.w.effect_fine ** (1 - coarseness) * self.w.effect_coarse ** coarseness
-            self.novelty[index] = self.w.novelty_fine ** (1 - coarseness) * self.w.novelty_coarse ** coarseness
-            self.gain_prior[index] = self.w.gain_fine * self.w.gain_growth ** index
-            self.level_start[index] = cells
-            cells += (((self.height - 1) >> index) + 1) * (((self.width - 1) >> index) + 1)
-        self.site_of, self.cell_of = np.zeros(pixels, np.int32), np.zeros(cells, np.int32)
-        own = (1, self.w.own_near, self.w.own_far, self.w.own_opposite)
-        around = (1, self.w.around_near, self.w.around_far, self.w.around_opposite)
-        for index in range(self.corners):
-            apart = int(index).bit_count() * 3 // self.channels
-            self.own_likeness[index], self.around_likeness[index] = own[apart], around[apart]
-        self.cells.resize(1)
+        self.evidence = Evidence(self.height, self.width, self.channels, weights)
+        self.site_of = np.zeros(pixels, np.int32)
         self.sites.resize(1)
         self.site_pixels.resize(1)
         self.epoch = 1
-        for index in np.sort(order[:SHORTLIST]):
-            self.enlist(index)
+        cdef const int32_t[::1] first = np.sort(order[:SHORTLIST])
+        for index in range(first.shape[0]):
+            self.enlist(first[index])
         self.cursor = self.entries.size()
 
     def observe(self, const int32_t[:, ::1] moves, const double[::1] gains, const double[::1] effects):
-        """Learn each move's gain toward the goal, and the size of its effect. Other colours than corners are ignored."""
+        """Learn each move's gain toward the goal, and the size of its effect. Only corner colours count."""
         self.check(moves)
         if not moves.shape[0] == gains.shape[0] == effects.shape[0]:
             raise ValueError("each move needs one gain and one effect")
@@ -180,9 +145,6 @@ cdef class Ranking:
             self.site_pixels.push_back(pixel)
         return &self.sites[self.site_of[pixel]]
 
-    cdef inline Py_ssize_t cell_index(self, int level, int row, int column) noexcept nogil:
-        return self.level_start[level] + row * (((self.width - 1) >> level) + 1) + column
-
     cdef void close(self, int row, int column, int corners) noexcept nogil:
         cdef Site* site = self.site(row, column)
         site.closed = corners | (site.closed if site.epoch == self.epoch else 0)
@@ -231,44 +193,18 @@ cdef class Ranking:
         cdef Entry entry
         entry.row, entry.column = row, column
         self.describe(&entry)
-        if entry.distance[corner] == 0:
-            return
-        gain /= entry.distance[corner]
-        effect /= entry.distance[corner] * entry.prior
-        self.answers += 1
-        self.total_effect += effect
-        add(&site.own, 1, effect, gain, corner, self.own_likeness)
-        cdef int level, r, c
-        cdef float size, down, across
-        cdef Py_ssize_t index
-        for level in range(self.levels):
-            size = 1 << level
-            for r in range(max((row >> level) - 1, 0), min((row >> level) + 1, (self.height - 1) >> level) + 1):
-                down = (row + <float>0.5) / size - r - <float>0.5
-                for c in range(max((column >> level) - 1, 0), min((column >> level) + 1, (self.width - 1) >> level) + 1):
-                    across = (column + <float>0.5) / size - c - <float>0.5
-                    index = self.cell_index(level, r, c)
-                    if self.cell_of[index] == 0:
-                        self.cell_of[index] = self.cells.size()
-                        self.cells.resize(self.cells.size() + 1)
-                    add(&self.cells[self.cell_of[index]], bump(down) * bump(across), effect, gain, corner,
-                        self.around_likeness)
+        cdef float distance = entry.distance[corner]
+        if distance > 0:
+            self.evidence.add(&site.own, row, column, corner, gain / distance, effect / (distance * entry.prior))
 
     cdef void rank(self) noexcept nogil:
-        """Give each listed move its expected gain and its bonus for what is not known."""
-        cdef Estimate estimates[MOST_LEVELS + 1]
+        """Give each listed move its expected gain, or minus infinity if it is closed, and its bonus."""
         cdef Estimate here
-        cdef Py_ssize_t held[MOST_LEVELS]
-        cdef float typical = self.total_effect / self.answers if self.total_effect > 0 else 1, effect, hope
-        cdef int level, corner, closed
-        cdef Py_ssize_t index, cell, listed = self.entries.size()
+        cdef float effect, hope
+        cdef int corner, closed
+        cdef Py_ssize_t index, listed = self.entries.size()
         cdef Entry* entry
         cdef Site* site
-        for level in range(self.levels):
-            held[level] = -1
-        estimates[self.levels].effect, estimates[self.levels].novelty = typical, 0
-        for corner in range(CORNERS):
-            estimates[self.levels].gain[corner] = 0
         self.rows.resize(listed)
         self.columns.resize(listed)
         self.gains.resize(listed)
@@ -277,15 +213,9 @@ cdef class Ranking:
         self.shades.assign(listed, 1)
         for index in range(listed):
             entry = &self.entries[index]
-            for level in range(self.levels - 1, -1, -1):
-                cell = self.cell_index(level, entry.row >> level, entry.column >> level)
-                if cell != held[level]:  # neighbours on the list share their coarse cells
-                    held[level] = cell
-                    shrink(&estimates[level], &estimates[level + 1], &self.cells[self.cell_of[cell]],
-                           self.effect_prior[level], self.gain_prior[level], self.novelty[level])
             site = &self.sites[self.site_of[entry.row * self.width + entry.column]]
-            shrink(&here, &estimates[0], &site.own, self.w.effect_own, self.w.gain_own, 0)
-            effect = (here.effect + <float>0.01 * typical) * entry.prior
+            self.evidence.estimate(&here, &site.own, entry.row, entry.column)
+            effect = here.effect * entry.prior
             hope = effect * (self.w.optimism + here.novelty)
             for corner in range(CORNERS):
                 entry.gain[corner] = entry.distance[corner] * here.gain[corner] if entry.distance[corner] else -INFINITY
@@ -319,7 +249,7 @@ cdef class Ranking:
         cdef Py_ssize_t found, best, listed = self.entries.size()
         cdef int corner, channel
         cdef Entry* entry
-        cdef float sharpness = (self.answers + moves.shape[0]) / (self.w.spacing * self.order.shape[0])
+        cdef float sharpness = (self.evidence.answers + moves.shape[0]) / (self.w.spacing * self.order.shape[0])
         for found in range(moves.shape[0]):
             best = highest(self.priorities.data(), listed)
             if best < 0:
@@ -351,7 +281,7 @@ cdef class Ranking:
             pixels.push_back(standing[index].second)
         for index in range(NEWCOMERS // 2):
             pixel = standing[index % LEADERS].second
-            reach = 1 << (self.random() % max(self.levels - 2, 1))
+            reach = 1 << (self.random() % max(self.evidence.depth - 2, 1))
             row = pixel // self.width - reach + <int>(self.random() % (2 * reach + 1))
             column = pixel % self.width - reach + <int>(self.random() % (2 * reach + 1))
             if 0 <= row < self.height and 0 <= column < self.width:
@@ -381,32 +311,6 @@ cdef class Ranking:
         sort(standing.begin(), standing.end())
         for index in range(<Py_ssize_t>standing.size()):
             self.enlist(standing[index].second)
-
-
-cdef inline float bump(float offset) noexcept nogil:
-    """A smooth weight that falls from 1 to 0 at one and a half cells."""
-    cdef float rest = 1 - offset * offset / <float>2.25
-    return rest * rest
-
-
-cdef inline void add(Evidence* evidence, float weight, float effect, float gain, int corner,
-                     const float* likeness) noexcept nogil:
-    cdef int other
-    evidence.weight += weight
-    evidence.effect += weight * effect
-    for other in range(CORNERS):
-        evidence.gain[other] += weight * gain * likeness[corner ^ other]
-
-
-cdef inline void shrink(Estimate* finer, const Estimate* coarser, const Evidence* evidence, float effect_prior,
-                        float gain_prior, float novelty) noexcept nogil:
-    """A mean of the evidence, in which the coarser estimate counts as so many answers."""
-    cdef float share = 1 / (evidence.weight + gain_prior)
-    cdef int corner
-    finer.effect = (evidence.effect + effect_prior * coarser.effect) / (evidence.weight + effect_prior)
-    finer.novelty = coarser.novelty + novelty / (1 + evidence.weight)
-    for corner in range(CORNERS):
-        finer.gain[corner] = (evidence.gain[corner] + gain_prior * coarser.gain[corner]) * share
 
 
 cdef inline Py_ssize_t highest(const float* values, Py_ssize_t count) noexcept nogil:

@@ -55,3 +55,6 @@ class Aim:
         if focus == "soft":
             lead += tuning.SOFTNESS * np.log(np.exp((leads - lead[:, None]) / tuning.SOFTNESS).sum(axis=1))
         return -lead if self.targeted else lead
+
+    def gains(self, leads: Leads, before: Leads, focus: Focus = "margin") -> Values:
+        return self.value(leads, focus) - self.value(before, focus)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Edits
 from onepixel_fast.strategies.guided.aim import Leads, Values
@@ -65,6 +66,11 @@ def keys(edits: Edits) -> list[bytes]:
     return np.ascontiguousarray(edits).view(f"V{edits.shape[1] * edits.itemsize}").ravel().tolist()
 
 
+def pixel_codes(edits: Edits) -> NDArray[np.int64]:
+    """One number for each edit's position."""
+    return edits[..., 0].astype(np.int64) << 32 | edits[..., 1]
+
+
 def on_top(base: Edits, moves: Edits) -> Edits:
     """One candidate per move: the base, then the move."""
     candidates = np.empty((len(moves), len(base) + 1, moves.shape[1]), np.int32)
@@ -73,13 +79,10 @@ def on_top(base: Edits, moves: Edits) -> Edits:
     return candidates
 
 
-def best_per_pixel(moves: Edits, values: Values, count: int) -> list[int]:
+def best_per_pixel(moves: Edits, values: Values, count: int) -> NDArray[np.intp]:
     """Indices of the best moves, best first, no two at one pixel."""
     if count == 1:
-        return [int(values.argmax())]
-    chosen: dict[tuple[int, int], int] = {}
-    for index in np.argsort(-values, kind="stable").tolist():
-        chosen.setdefault((moves[index, 0], moves[index, 1]), index)
-        if len(chosen) == count:
-            break
-    return list(chosen.values())
+        return np.array([values.argmax()])
+    order = np.argsort(-values, kind="stable")
+    _, firsts = np.unique(pixel_codes(moves)[order], return_index=True)
+    return order[np.sort(firsts)[:count]]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from onepixel_fast.core.edits import Edits
-from onepixel_fast.strategies.guided.answers import Answers, Base, best_per_pixel, keys
+from onepixel_fast.strategies.guided.answers import Answers, Base, best_per_pixel, pixel_codes
 from onepixel_fast.strategies.guided.explorer import LAST_ROUND, Candidate, Explorer, Rounds
 from onepixel_kernels.de import Evolution
 
@@ -49,25 +49,23 @@ def recolour_each(explorer: Explorer, candidate: Candidate, count: int) -> Round
 
 def recolour_promising(explorer: Explorer, base: Base, allowance: float) -> Rounds[list[Candidate]]:
     """Spend about `allowance` queries on the most promising pixels that have not had their turn."""
-    found, deadline, taken = [], explorer.queries + allowance, set(keys(base.edits[:, :2]))
+    found, deadline, taken = [], explorer.queries + allowance, pixel_codes(base.edits)
     for move in promising(explorer, explorer.history.all()) if explorer.responsive_share() else ():
         if explorer.queries >= deadline:
             break
-        if (pixel := move[:2].tobytes()) not in explorer.recoloured and pixel not in taken:
+        if (pixel := int(pixel_codes(move))) not in explorer.recoloured and pixel not in taken:
             explorer.recoloured.add(pixel)
             found.append((yield from recolour(explorer, base, move)))
     return found
 
 
-def promising(explorer: Explorer, answers: Answers) -> Iterator[Edits]:
+def promising(explorer: Explorer, answers: Answers) -> Edits:
     """One move per pixel: by turns two that gained most and one that lost most, where another colour may gain."""
-    moves, gains = answers.moves, explorer.aim.value(answers.leads) - explorer.aim.value(answers.before)
+    moves, gains = answers.moves, explorer.aim.gains(answers.leads, answers.before)
     gainers, losers = (best_per_pixel(moves, ranks, len(moves)) for ranks in (gains, -gains))
-    seen = set()
-    for index in itertools.chain.from_iterable(itertools.zip_longest(gainers[::2], gainers[1::2], losers)):
-        if index is not None and (pixel := moves[index, :2].tobytes()) not in seen:
-            seen.add(pixel)
-            yield moves[index]
+    chosen = np.concatenate([gainers, losers])
+    turns = np.concatenate([np.arange(len(gainers)) / 2, np.arange(len(losers)) + 0.75])
+    return moves[chosen[best_per_pixel(moves[chosen], -turns, len(gainers))]]
 
 
 def grids(channels: int, pixels: int) -> Iterator[Edits]:
@@ -86,7 +84,7 @@ def sweep_grids(explorer: Explorer, base: Base) -> Rounds[None]:
 
     Earlier searches' answers count toward the budget here, so that an image is swept once for all its targets.
     """
-    positions = np.array([move[:2] for move in promising(explorer, base.tried.all())], np.int32).reshape(-1, 2)
+    positions = promising(explorer, base.tried.all())[:, :2]
     record = explorer.aim.value(base.tried.all().leads).max(initial=-np.inf)
     for colours in grids(explorer.image.shape[2], len(positions)):
         for first in range(0, len(positions) * len(colours), LAST_ROUND):

@@ -9,7 +9,7 @@ from onepixel_fast.core.edits import Edits, Scores
 from onepixel_fast.strategies.base import Task
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Aim, Focus, Leads, Values
-from onepixel_fast.strategies.guided.answers import Answers, Base, Log, keys, on_top
+from onepixel_fast.strategies.guided.answers import Answers, Base, Log, keys, on_top, pixel_codes
 from onepixel_kernels.ranking import Ranking
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Explorer:
         self.clean = self.aim.leads(task.clean[None])
         self.focus: Focus = "soft"
         self.queries = 0
-        self.recoloured: set[bytes] = set()  # pixels
+        self.recoloured: set[int] = set()  # pixels
         allowed = np.arange(self.image[..., 0].size) if task.allowed is None else task.allowed
         self.pixels = task.rng.permutation(allowed.astype(np.int32))
         self._no_answers = Answers(np.empty((0, 2 + self.image.shape[2]), np.int32), self.clean[:0], self.clean[:0])
@@ -41,6 +41,7 @@ class Explorer:
         self._bases: dict[bytes, Base] = {}
         self.unedited = self.base(self._no_answers.moves)
         self.unedited.leads = self.clean
+        self._open_on: Base | None = None  # the base whose tried moves the ranking holds closed
         self._rank_afresh()
 
     def round_size(self) -> int:
@@ -68,12 +69,12 @@ class Explorer:
         return self.aim.value(leads, self.focus)
 
     def gains(self, answers: Answers) -> Values:
-        return self.value(answers.leads) - self.value(answers.before)
+        return self.aim.gains(answers.leads, answers.before, self.focus)
 
     def responsive_share(self) -> float:
         """Of the pixels tried, the share at which some move has changed some score."""
         moves, leads, before = self.history.all()
-        pixels = moves[:, 0] * self.image.shape[1] + moves[:, 1]
+        pixels = pixel_codes(moves)
         return len(np.unique(pixels[(leads != before).any(axis=1)])) / max(len(np.unique(pixels)), 1)
 
     def learn(self, answers: Answers) -> None:
@@ -123,7 +124,7 @@ class Explorer:
 
     def _rank_afresh(self) -> None:
         self._ranking = Ranking(self.image, self.pixels, tuning.RANKING, int(self.task.rng.integers(2**32)))
-        self._open_on: Base | None = None
+        self._open_on = None
         self._teach(self.history.all())
 
     def _teach(self, answers: Answers) -> None:
