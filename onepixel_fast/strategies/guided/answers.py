@@ -4,7 +4,7 @@ A move is one edit. A base is the edits that stay fixed while a round tries move
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,19 +31,23 @@ class Log:
 
     def add(self, answers: Answers) -> None:
         """`before` may be one row for all."""
-        end = self._length + len(answers.moves)
-        if end > len(self._arrays.moves):
-            held = self.all()
-            self._arrays = Answers(*(np.empty((2 * end, array.shape[1]), array.dtype) for array in held))
-            for array, rows in zip(self._arrays, held, strict=True):
-                array[: self._length] = rows
-        for array, rows in zip(self._arrays, answers, strict=True):
-            array[self._length : end] = rows
+        start, end = self._length, self._length + len(answers.moves)
+        moves, leads, before = self._arrays
+        if end > len(moves):
+            moves, leads, before = (_with_room(array, start, 2 * end) for array in (moves, leads, before))
+            self._arrays = Answers(moves, leads, before)
+        moves[start:end], leads[start:end], before[start:end] = answers
         self._length = end
 
     def all(self) -> Answers:
         moves, leads, before = self._arrays
         return Answers(moves[: self._length], leads[: self._length], before[: self._length])
+
+
+def _with_room(array: NDArray[Any], used: int, rows: int) -> NDArray[Any]:
+    larger = np.empty((rows, array.shape[1]), array.dtype)
+    larger[:used] = array[:used]
+    return larger
 
 
 @dataclass(eq=False)

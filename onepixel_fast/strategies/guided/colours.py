@@ -10,21 +10,21 @@ from onepixel_fast.strategies.guided.answers import Answers, Base, best_per_pixe
 from onepixel_fast.strategies.guided.explorer import LAST_ROUND, Candidate, Explorer, Rounds
 from onepixel_kernels.de import Evolution
 
-POPULATION = 10
+POPULATION, LARGE_POPULATION = 10, 30
 SCALE = 0.7
 FIRST_PATIENCE, LATER_PATIENCE = 2, 6  # generations without progress, before and after a better colour is seen
-MOST_GENERATIONS = 40
+MOST_GENERATIONS = 30
 FINEST_RGB_STEP = 64
 SMALL_GRID = 8192  # moves; a finer RGB grid is swept too where so few pixels may change that it has no more
 
 
-def recolour(explorer: Explorer, base: Base, move: Edits) -> Rounds[Candidate]:
+def recolour(explorer: Explorer, base: Base, move: Edits, population: int = POPULATION) -> Rounds[Candidate]:
     """Evolve the colour of one move, for as long as that pays."""
     rng, channels = explorer.task.rng, len(move) - 2
-    genes = np.tile(move.astype(np.float64), (POPULATION, 1, 1))
+    genes = np.tile(move.astype(np.float64), (population, 1, 1))
     # Good colours mostly lie on the cube's edges and faces, so most members differ in only a channel or two.
-    redrawn = rng.random((POPULATION - 1, channels)) < 0.3
-    redrawn[np.arange(POPULATION - 1), np.arange(POPULATION - 1) % channels] = True
+    redrawn = rng.random((population - 1, channels)) < 0.3
+    redrawn[np.arange(population - 1), np.arange(population - 1) % channels] = True
     genes[1:, 0, 2:][redrawn] = rng.uniform(0, 255, redrawn.sum())
     evolution = Evolution(genes, [*move[:2], *[0] * channels], [*move[:2], *[255] * channels], SCALE, rng)
     best, record, stale = move, -np.inf, 0
@@ -35,7 +35,7 @@ def recolour(explorer: Explorer, base: Base, move: Edits) -> Rounds[Candidate]:
         stale += 1
         if margins.max() > record:
             best, record, stale = moves[margins.argmax()], margins.max(), 0
-        if stale >= (FIRST_PATIENCE if np.array_equal(best, move) else LATER_PATIENCE):
+        if stale >= (FIRST_PATIENCE if population == POPULATION and np.array_equal(best, move) else LATER_PATIENCE):
             break
     return Candidate(np.concatenate([base.edits, best[None]]), record, record)
 
@@ -45,6 +45,13 @@ def recolour_each(explorer: Explorer, candidate: Candidate, count: int) -> Round
     for _ in range(min(count, len(candidate.edits))):
         candidate = yield from recolour(explorer, explorer.base(candidate.edits[1:]), candidate.edits[0])
     return candidate
+
+
+def recolour_best(explorer: Explorer, base: Base) -> Rounds[None]:
+    """A near miss may lie among several peaks of colour, so the best move gets a larger population."""
+    moves, leads, _ = base.tried.all()
+    if np.ptp(margins := explorer.aim.value(leads)) > 0:
+        yield from recolour(explorer, base, moves[margins.argmax()], LARGE_POPULATION)
 
 
 def recolour_promising(explorer: Explorer, base: Base, allowance: float) -> Rounds[list[Candidate]]:
@@ -64,7 +71,7 @@ def promising(explorer: Explorer, answers: Answers) -> Edits:
     moves, gains = answers.moves, explorer.aim.gains(answers.leads, answers.before)
     gainers, losers = (best_per_pixel(moves, ranks, len(moves)) for ranks in (gains, -gains))
     chosen = np.concatenate([gainers, losers])
-    turns = np.concatenate([np.arange(len(gainers)) / 2, np.arange(len(losers)) + 0.75])
+    turns = np.concatenate([np.arange(len(gainers)) / 2, np.arange(len(losers)) + 0.75], dtype=np.float64)
     return moves[chosen[best_per_pixel(moves[chosen], -turns, len(gainers))]]
 
 

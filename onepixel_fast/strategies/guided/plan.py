@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from onepixel_fast.strategies.guided.colours import recolour_promising, sweep_grids
+from onepixel_fast.strategies.guided.colours import recolour_best, recolour_promising, sweep_grids
 from onepixel_fast.strategies.guided.explorer import LAST_ROUND, Explorer, Rounds
 from onepixel_fast.strategies.guided.recall import recall
 from onepixel_fast.strategies.guided.restarts import restart_climbs
 
 FIRST_RECOLOURING = 400  # queries
 RECOLOURING_SHARE = 0.12  # leaves room, in the default budget, for all the corners of a 32x32 image
+THOROUGH_ALLOWANCE = 150  # queries; a pause with more than this begins at the best move
 LAST_RECOLOURING = 300  # queries, once the corners have run out
 
 
@@ -34,6 +35,8 @@ def sweep_corners(explorer: Explorer) -> Rounds[None]:
             corners_left = bool((yield from explorer.scan(base, explorer.round_size())))
         start = explorer.queries
         allowance = RECOLOURING_SHARE * start - spent + (0 if corners_left else LAST_RECOLOURING)
-        yield from recolour_promising(explorer, base, allowance)
+        if allowance > THOROUGH_ALLOWANCE:
+            yield from recolour_best(explorer, base)
+        yield from recolour_promising(explorer, base, max(allowance - (explorer.queries - start), 1))
         spent += explorer.queries - start
         pause = 2 * explorer.queries
