@@ -5,14 +5,15 @@ matrix from being empty, takes the writes that fall outside the map, and is neve
 """
 
 cimport cython
+cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
-from libcpp.algorithm cimport reverse
+from libcpp.algorithm cimport fill_n, reverse
 from libcpp.vector cimport vector
 
 from onepixel_kernels.edits cimport check_edits
 
-import numpy as np
+cnp.import_array()
 
 
 cpdef enum Link:
@@ -26,16 +27,24 @@ cdef struct Position:
     int32_t x
 
 
+# Unlike a bare vector, it can be written past its end without a check or a fill for each value.
+cdef struct Buffer:
+    vector[int64_t] room
+    Py_ssize_t used
+
+
 cdef struct RegionState:
     int32_t height
     int32_t width
     vector[int32_t] y_spans  # per image row: first and past-the-last changed row of the map
     vector[int32_t] x_spans
     # Rows are numbered on from call to call, so that stale entries never need clearing.
+    # An extra row and column, which never change, stand for everything outside the map.
     vector[int64_t] number_at
     int64_t spare  # number of this call's row 0
     int64_t first  # number of this candidate's first row
     vector[Position] changed
+    Py_ssize_t count
 
 
 cdef struct RowsState:
@@ -43,7 +52,7 @@ cdef struct RowsState:
     int64_t slot_stride
     int64_t candidate_stride
     int64_t position_stride
-    vector[int64_t] out
+    Buffer out
 
 
 cdef struct TapsState:
@@ -51,27 +60,38 @@ cdef struct TapsState:
     int sought
     Link link
     bint compact
-    int y_taps
-    int x_taps
-    vector[int32_t] y_table  # per walked row and tap: the sought map's row, or -1
+    Py_ssize_t taps
+    vector[int32_t] y_table  # per walked row and tap; with x_table's entry it adds up to a cell of number_at
     vector[int32_t] x_table
-    vector[int64_t] out
-    vector[int64_t] side  # SCATTER: the walked rows kept; HALO: the clean rows
+    Buffer out
+    Buffer side  # SCATTER: the walked rows kept; HALO: the clean rows
     vector[int64_t] halo_at  # numbered on, as in number_at
     int64_t halo_spare
 
 
-cdef object to_array(const vector[int64_t]& values):
-    array = np.empty(values.size(), np.int64)
-    cdef int64_t[::1] view = array
-    memcpy(&view[0], values.data(), values.size() * sizeof(int64_t))
+cdef inline int64_t* tail(Buffer& buffer, Py_ssize_t most) noexcept nogil:
+    if buffer.used + most > <Py_ssize_t>buffer.room.size():
+        buffer.room.resize(2 * (buffer.used + most))
+    return buffer.room.data() + buffer.used
+
+
+cdef void restart(Buffer& buffer, Py_ssize_t count, int64_t value) noexcept nogil:
+    buffer.used = 0
+    fill_n(tail(buffer, count), count, value)
+    buffer.used = count
+
+
+cdef object to_array(Buffer& buffer):
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(1, [buffer.used], cnp.NPY_INT64, False)
+    memcpy(cnp.PyArray_DATA(array), buffer.room.data(), buffer.used * sizeof(int64_t))
     return array
 
 
-cdef vector[int32_t] checked_table(table, Py_ssize_t length, int lowest, int highest) except *:
+cdef object checked(table, Py_ssize_t length, int lowest, int highest):
+    """The table, with -1 pointing just past the highest value."""
     if table.ndim != 2 or len(table) != length or table.min() < lowest or table.max() > highest:
         raise ValueError("a table does not fit its maps")
-    return table.ravel().tolist()
+    return table % (highest + 2)
 
 
 @cython.final
@@ -82,7 +102,7 @@ cdef class Indexer:
     cdef vector[RegionState] regions
     cdef vector[RowsState] rows
     cdef vector[TapsState] taps
-    cdef vector[int64_t] colours
+    cdef Buffer colours
     cdef vector[const int32_t*] live
     cdef vector[int64_t] named_at
     cdef int64_t candidates
@@ -96,10 +116,11 @@ cdef class Indexer:
         for height, width, y_spans, x_spans in regions:
             if y_spans.shape[1:] != (2,) or x_spans.shape[1:] != (2,):
                 raise ValueError("a span is a start and a stop")
-            region.height, region.width, region.spare, region.first = height, width, 0, 1
-            region.y_spans = checked_table(y_spans, self.height, 0, height)
-            region.x_spans = checked_table(x_spans, self.width, 0, width)
-            region.number_at.assign(height * width, -1)
+            region.height, region.width, region.spare, region.first, region.count = height, width, 0, 1, 0
+            region.y_spans = checked(y_spans, self.height, 0, height).ravel().tolist()
+            region.x_spans = checked(x_spans, self.width, 0, width).ravel().tolist()
+            region.number_at.assign((height + 1) * (width + 1), -1)
+            region.changed.resize(height * width + 1)
             self.regions.push_back(region)
         for spec in rows:
             listing.region, listing.slot_stride, listing.candidate_stride, listing.position_stride = spec
@@ -111,9 +132,12 @@ cdef class Indexer:
                 raise ValueError("unknown region")
             links.walked, links.sought, links.link, links.compact = walked, sought, link, compact
             lowest = 0 if link == HALO else -1
-            links.y_table = checked_table(y_table, regions[walked][0], lowest, regions[sought][0] - 1)
-            links.x_table = checked_table(x_table, regions[walked][1], lowest, regions[sought][1] - 1)
-            links.y_taps, links.x_taps, links.halo_spare = y_table.shape[1], x_table.shape[1], 0
+            height, width = regions[sought][:2]
+            ys = checked(y_table, regions[walked][0], lowest, height - 1) * (width + 1)
+            xs = checked(x_table, regions[walked][1], lowest, width - 1)
+            links.y_table = ys.repeat(xs.shape[1]).tolist()
+            links.x_table = xs.repeat(ys.shape[1], axis=0).ravel().tolist()
+            links.taps, links.halo_spare, links.side.used = ys.shape[1] * xs.shape[1], 0, 0
             links.halo_at.assign(self.regions[sought].number_at.size() if link == HALO else 0, -1)
             self.taps.push_back(links)
 
@@ -134,10 +158,13 @@ cdef class Indexer:
                 for j in range(self.rows.size()):
                     self.list_rows(self.rows[j], slots[i], i)
                 for j in range(self.taps.size()):
-                    self.link_taps(self.taps[j], slots[i])
+                    if self.taps[j].link == HALO:
+                        self.link_halo(self.taps[j], slots[i])
+                    else:
+                        self.link_taps(self.taps[j])
             for j in range(self.taps.size()):
                 if self.taps[j].link == HALO:
-                    reverse(self.taps[j].side.begin(), self.taps[j].side.end())
+                    reverse(self.taps[j].side.room.data(), tail(self.taps[j].side, 0))
         arrays = [to_array(self.colours)]
         for j in range(self.rows.size()):
             arrays.append(to_array(self.rows[j].out))
@@ -152,19 +179,19 @@ cdef class Indexer:
         cdef size_t j
         cdef RegionState* region
         cdef TapsState* links
-        self.colours.assign(self.channels, 0)
+        restart(self.colours, self.channels, 0)
         for j in range(self.regions.size()):
             region = &self.regions[j]
-            region.spare = region.first + region.changed.size()
-            region.first = region.spare + 1
-            region.changed.clear()
+            region.spare = region.first + region.count
+            region.first, region.count = region.spare + 1, 0
         for j in range(self.rows.size()):
-            self.rows[j].out.assign(1, slot * self.rows[j].slot_stride)
+            restart(self.rows[j].out, 1, slot * self.rows[j].slot_stride)
         for j in range(self.taps.size()):
             links = &self.taps[j]
-            links.halo_spare += links.side.size()
-            links.out.assign(links.y_taps * links.x_taps, 0)
-            links.side.assign(1, slot * links.halo_at.size())
+            links.halo_spare += links.side.used
+            restart(links.out, links.taps, 0)
+            region = &self.regions[links.sought]
+            restart(links.side, 1, slot * region.height * region.width if links.link == HALO else 0)
 
     cdef void find_live(self, const uint8_t* image, const int32_t* edits, Py_ssize_t count) noexcept nogil:
         """Keep the edits that change the image: the last at each pixel, if its colour is new."""
@@ -185,65 +212,89 @@ cdef class Indexer:
             if differs:
                 self.live.push_back(edit)
                 for c in range(self.channels):
-                    self.colours.push_back(256 * c + edit[2 + c])
+                    tail(self.colours, self.channels)[c] = 256 * c + edit[2 + c]
+                self.colours.used += self.channels
+
+    # The loops below avoid branches, which the ragged edge of a cone would make hard to predict.
 
     cdef void spread(self, RegionState& region) noexcept nogil:
         cdef const int32_t* edit
-        cdef int32_t y, x
+        cdef int32_t y, x, x_start, x_stop
         cdef int64_t* numbers
-        region.first += region.changed.size()
-        region.changed.clear()
+        cdef Position* changed = region.changed.data()
+        cdef int64_t first = region.first + region.count, count = 0, number
         for edit in self.live:
+            x_start, x_stop = region.x_spans[2 * edit[1]], region.x_spans[2 * edit[1] + 1]
             for y in range(region.y_spans[2 * edit[0]], region.y_spans[2 * edit[0] + 1]):
-                numbers = &region.number_at[<Py_ssize_t>y * region.width]
-                for x in range(region.x_spans[2 * edit[1]], region.x_spans[2 * edit[1] + 1]):
-                    if numbers[x] < region.first:
-                        numbers[x] = region.first + region.changed.size()
-                        region.changed.push_back(Position(y, x))
+                numbers = &region.number_at[<Py_ssize_t>y * (region.width + 1)]
+                for x in range(x_start, x_stop):
+                    number = numbers[x]
+                    numbers[x] = first + count if number < first else number
+                    changed[count].y, changed[count].x = y, x
+                    count += number < first
+        region.first, region.count = first, count
 
     cdef void list_rows(self, RowsState& listing, int64_t slot, int64_t candidate) noexcept nogil:
         cdef RegionState* region = &self.regions[listing.region]
+        cdef const Position* changed = region.changed.data()
         cdef int64_t base = slot * listing.slot_stride + candidate * listing.candidate_stride
-        cdef Position at
-        for at in region.changed:
-            listing.out.push_back(base + (<int64_t>at.y * region.width + at.x) * listing.position_stride)
+        cdef int64_t x_stride = listing.position_stride, y_stride = x_stride * region.width
+        cdef Py_ssize_t row, count = region.count
+        cdef int64_t* out = tail(listing.out, count)
+        for row in range(count):
+            out[row] = base + changed[row].y * y_stride + changed[row].x * x_stride
+        listing.out.used += count
 
-    cdef void link_taps(self, TapsState& links, int64_t slot) noexcept nogil:
+    cdef void link_taps(self, TapsState& links) noexcept nogil:
         cdef RegionState* walked = &self.regions[links.walked]
         cdef RegionState* sought = &self.regions[links.sought]
+        cdef const Position* changed = walked.changed.data()
         cdef const int64_t* number_at = sought.number_at.data()
-        cdef int64_t first = sought.first, spare = sought.spare, width = sought.width
-        cdef int64_t missing = 0 if links.link == SCATTER else -1
-        cdef int64_t halo_first = links.halo_spare + links.side.size(), position
-        cdef int y_taps = links.y_taps, x_taps = links.x_taps, i, j
-        cdef bint halo = links.link == HALO, lands
-        cdef size_t row, used = links.out.size()
+        cdef int64_t first = sought.first, spare = sought.spare, number, latest
+        cdef int64_t missing = spare if links.link == SCATTER else spare - 1, walked_row = walked.first - walked.spare
+        cdef Py_ssize_t taps = links.taps, count = walked.count, kept = 0, row, tap
+        cdef bint keep_all = not links.compact
+        cdef int64_t* out = tail(links.out, count * taps)
+        cdef int64_t* side = tail(links.side, count)
         cdef const int32_t* ys
         cdef const int32_t* xs
-        cdef int64_t* out
-        links.out.resize(used + walked.changed.size() * y_taps * x_taps)
-        for row in range(walked.changed.size()):
-            ys = &links.y_table[walked.changed[row].y * y_taps]
-            xs = &links.x_table[walked.changed[row].x * x_taps]
-            out = &links.out[used]
-            lands = False
-            for i in range(y_taps):
-                for j in range(x_taps):
-                    out[j] = missing
-                    if (ys[i] | xs[j]) < 0:
-                        continue
-                    position = ys[i] * width + xs[j]
-                    if number_at[position] >= first:
-                        out[j] = number_at[position] - spare
-                        lands = True
-                    elif halo:
-                        if links.halo_at[position] < halo_first:
-                            links.halo_at[position] = links.halo_spare + links.side.size()
-                            links.side.push_back(slot * links.halo_at.size() + position)
-                        out[j] = links.halo_spare - links.halo_at[position] - 1
-                out += x_taps
-            if lands or not links.compact:
-                used += y_taps * x_taps
-                if links.compact:
-                    links.side.push_back(walked.first - walked.spare + row)
-        links.out.resize(used)
+        for row in range(count):
+            ys, xs, latest = &links.y_table[changed[row].y * taps], &links.x_table[changed[row].x * taps], -1
+            for tap in range(taps):
+                number = number_at[ys[tap] + xs[tap]]
+                out[kept * taps + tap] = (number if number >= first else missing) - spare
+                latest = max(latest, number)
+            side[kept] = walked_row + row
+            kept += keep_all | (latest >= first)
+        links.out.used += kept * taps
+        links.side.used += kept * links.compact
+
+    cdef void link_halo(self, TapsState& links, int64_t slot) noexcept nogil:
+        cdef RegionState* walked = &self.regions[links.walked]
+        cdef RegionState* sought = &self.regions[links.sought]
+        cdef const Position* changed = walked.changed.data()
+        cdef const int64_t* number_at = sought.number_at.data()
+        cdef int64_t* halo_at = links.halo_at.data()
+        cdef int64_t first = sought.first, spare = sought.spare, halo_spare = links.halo_spare
+        cdef int64_t halo_first = halo_spare + links.side.used, found = 0, number, halo
+        cdef Py_ssize_t taps = links.taps, count = walked.count, row, tap
+        cdef int64_t* out = tail(links.out, count * taps)
+        cdef int64_t* side = tail(links.side, count * taps)
+        cdef const int32_t* ys
+        cdef const int32_t* xs
+        cdef int32_t cell, stride = sought.width + 1
+        cdef bint fresh
+        for row in range(count):
+            ys, xs = &links.y_table[changed[row].y * taps], &links.x_table[changed[row].x * taps]
+            for tap in range(taps):
+                cell = ys[tap] + xs[tap]
+                number, halo = number_at[cell], halo_at[cell]
+                fresh = (number < first) & (halo < halo_first)
+                halo += fresh * (halo_first + found - halo)
+                halo_at[cell], side[found] = halo, cell
+                found += fresh
+                out[row * taps + tap] = number - spare + (number < first) * (halo_spare - halo - 1 - number + spare)
+        for row in range(found):
+            side[row] += slot * sought.height * sought.width - <int32_t>side[row] // stride
+        links.out.used += count * taps
+        links.side.used += found

@@ -26,6 +26,7 @@ class Pace(NamedTuple):
     chunk: int  # the most candidates in one run
     pad: bool = False  # each new batch size makes cuDNN plan again, so a GPU sees only powers of two
     least: int = 1  # fewer candidates than this take less time than waking another thread
+    cached: bool = False  # a run's buffers fit in one core's own cache
 
     @property
     def batch(self) -> int:
@@ -36,7 +37,7 @@ class Lanes(Generic[State]):
     """Worker threads, the caller among them, each with its own scratch state."""
 
     def __init__(self, pace: Pace, make_state: Callable[[], State]) -> None:
-        self.threads, self.chunk, self._pad, self._least = pace
+        self.threads, self.chunk, self._pad, self._least = pace.threads, pace.chunk, pace.pad, pace.least
         self._make_state = make_state
         self._states: list[State] = []
         self._pool = ThreadPoolExecutor(max(1, self.threads - 1), "onepixel")

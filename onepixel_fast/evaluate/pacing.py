@@ -24,4 +24,5 @@ def choose_pace(classifier: Classifier, widest: float, weights: int, cost: float
         return Pace(min(classifier.threads, _GPU_THREADS), 1 << (chunk.bit_length() - 1), pad=True)
     amortising = (weights * _WEIGHT_NANOSECONDS + _RUN_NANOSECONDS) / _OVERHEAD / max(cost, 1)
     wanted = min(max(_CACHED_VALUES / widest, amortising), _MOST_VALUES / widest, _MOST_ON_CPU)
-    return Pace(classifier.threads, max(int(wanted), 1), least=1 + int(_WAKING_NANOSECONDS / max(cost, 1)))
+    least = 1 + int(_WAKING_NANOSECONDS / max(cost, 1))
+    return Pace(classifier.threads, max(int(wanted), 1), least=least, cached=wanted * widest <= 4 * _CACHED_VALUES)

@@ -72,9 +72,10 @@ class Simplified:
             name: (kept.rows, kept.width, (kept.source.dtype or ir.DataType.FLOAT).numpy())
             for name, kept in rewritten.stored.items()
         }
+        pace = choose_pace(self._classifier, rewritten.widest, _weights(rewritten.cone), rewritten.cost)
         return ConePath(
             self._session(rewritten.clean, "clean"),
-            self._session(rewritten.cone, "cone"),
+            self._session(rewritten.cone, "cone", pace.cached),
             rewritten.program,
             rewritten.indices,
             stored,
@@ -83,7 +84,7 @@ class Simplified:
             pixels,
             self._kind,
             self.device,
-            choose_pace(self._classifier, rewritten.widest, _weights(rewritten.cone), rewritten.cost),
+            pace,
         )
 
     def dense_pace(self) -> Pace:
@@ -105,19 +106,21 @@ class Simplified:
             self.dense_pace(),
         )
 
-    def _session(self, model: ir.Model, name: str) -> ort.InferenceSession:
+    def _session(self, model: ir.Model, name: str, cached: bool = False) -> ort.InferenceSession:
         # Windows cannot overwrite a file that an open session still maps, so each gets a new name.
         path = self._folder / f"{name}{len(list(self._folder.iterdir()))}.onnx"
         save(model, path)
-        return _open(self._classifier, path, self._exact)
+        return _open(self._classifier, path, self._exact, cached)
 
 
 def _weights(model: ir.Model) -> int:
     return sum(map(values_per_batch, model.graph.initializers.values()))
 
 
-def _open(classifier: OnnxClassifier, path: Path, exact: bool) -> ort.InferenceSession:
+def _open(classifier: OnnxClassifier, path: Path, exact: bool, cached: bool = False) -> ort.InferenceSession:
     def configure(options: ort.SessionOptions) -> None:
         options.enable_mem_pattern = False  # it would keep a pattern for every combination of input sizes
+        # The arena hands one core's buffers to another, and so out of its cache. malloc keeps them apart.
+        options.enable_cpu_mem_arena = not cached
 
     return open_session(path, classifier.device, threads=1, tf32=not exact, configure=configure)
