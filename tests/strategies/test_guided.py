@@ -103,6 +103,13 @@ def test_a_success_far_from_every_corner_is_found(colour, pixels):
     assert result.status == "fooled"
 
 
+@pytest.mark.parametrize("pixels", [1, 3])
+@pytest.mark.parametrize("shape", [(28, 28, 1), (32, 32, 3)])
+def test_a_needle_that_answers_only_to_middle_colours_is_found(shape, pixels):
+    model = two_classes(lambda x: 2.0 * (np.abs(x[:, 20, 3] - 120.0) < 20).all(axis=-1) - 1)
+    assert attack_one(model, np.zeros(shape, np.uint8), pixels=pixels).status == "fooled"
+
+
 def test_a_grey_image_has_every_level_tried_once_and_then_the_search_ends():
     image, seen = noise(1, (4, 5, 1))[0], Recording(lambda x: Linear((4, 5, 1))(x) + np.array([50, 0, 0, 0]))
     result = attack_one(seen, image)

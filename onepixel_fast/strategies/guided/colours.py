@@ -12,6 +12,7 @@ from onepixel_kernels.de import Evolution
 
 POPULATION, LARGE_POPULATION = 10, 30
 SCALE = 0.7
+REDRAW_CHANCE = 0.3
 FIRST_PATIENCE, LATER_PATIENCE = 2, 6  # generations without progress, before and after a better colour is seen
 MOST_GENERATIONS = 30
 FINEST_RGB_STEP = 64
@@ -23,7 +24,7 @@ def recolour(explorer: Explorer, base: Base, move: Edits, population: int = POPU
     rng, channels = explorer.task.rng, len(move) - 2
     genes = np.tile(move.astype(np.float64), (population, 1, 1))
     # Good colours mostly lie on the cube's edges and faces, so most members differ in only a channel or two.
-    redrawn = rng.random((population - 1, channels)) < 0.3
+    redrawn = rng.random((population - 1, channels)) < REDRAW_CHANCE
     redrawn[np.arange(population - 1), np.arange(population - 1) % channels] = True
     genes[1:, 0, 2:][redrawn] = rng.uniform(0, 255, redrawn.sum())
     evolution = Evolution(genes, [*move[:2], *[0] * channels], [*move[:2], *[255] * channels], SCALE, rng)
@@ -86,16 +87,16 @@ def grids(channels: int, pixels: int) -> Iterator[Edits]:
         yield new[np.argsort(np.abs(new - 128).sum(axis=1), kind="stable")]  # farthest from the corners first
 
 
-def sweep_grids(explorer: Explorer, base: Base) -> Rounds[None]:
+def sweep_grids(explorer: Explorer, base: Base, most_tried: int) -> Rounds[None]:
     """Try each grid at every pixel, most promising first. A colour that beats all before it is evolved.
 
-    Earlier searches' answers count toward the budget here, so that an image is swept once for all its targets.
+    Earlier searches' moves count toward `most_tried`, so that an image is swept once for all its targets.
     """
     positions = promising(explorer, base.tried.all())[:, :2]
     record = explorer.aim.value(base.tried.all().leads).max(initial=-np.inf)
-    for colours in grids(explorer.image.shape[2], len(positions)):
+    for colours in grids(explorer.image.shape[2], len(explorer.pixels)):
         for first in range(0, len(positions) * len(colours), LAST_ROUND):
-            if len(base.tried) >= explorer.task.budget:
+            if len(base.tried) >= most_tried:
                 return
             indices = np.arange(first, min(first + LAST_ROUND, len(positions) * len(colours)))
             colour, pixel = divmod(indices, len(positions))

@@ -17,14 +17,14 @@ def plan(explorer: Explorer) -> Rounds[None]:
     recall(explorer)
     if explorer.task.pixels == 1:
         yield from sweep_corners(explorer)
-        yield from sweep_grids(explorer, explorer.unedited)
+        yield from sweep_grids(explorer, explorer.unedited, explorer.task.budget)
     else:
         best = yield from restart_climbs(explorer)
         for index in range(len(best)):
             base = explorer.base(np.delete(best, index, axis=0))
             while (yield from explorer.scan(base, LAST_ROUND)):
                 pass
-            yield from sweep_grids(explorer, base)
+            yield from sweep_grids(explorer, base, explorer.task.budget)
 
 
 def sweep_corners(explorer: Explorer) -> Rounds[None]:

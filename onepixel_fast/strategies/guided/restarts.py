@@ -5,7 +5,7 @@ import numpy as np
 from onepixel_fast.core.edits import Edits
 from onepixel_fast.strategies.guided.answers import Answers, best_per_pixel
 from onepixel_fast.strategies.guided.climb import climb, weakest_first
-from onepixel_fast.strategies.guided.colours import recolour_each, recolour_promising
+from onepixel_fast.strategies.guided.colours import recolour_each, recolour_promising, sweep_grids
 from onepixel_fast.strategies.guided.explorer import LAST_ROUND, Candidate, Explorer, Rounds
 
 PATIENCE = 150  # queries
@@ -27,6 +27,8 @@ def restart_climbs(explorer: Explorer) -> Rounds[Edits]:
     best = yield from climb(explorer, explorer.unedited.edits, PATIENCE)
     while explorer.responsive_share() < MOSTLY_FLAT and (lead := (yield from scatter(explorer))) is not None:
         best = better(best, (yield from climb(explorer, lead, PATIENCE)))
+    if not explorer.responsive_share():  # no corner does anything, but another colour may
+        yield from sweep_grids(explorer, explorer.unedited, len(explorer.unedited.tried) + explorer.task.budget // 3)
     idle, pool, polish_at = 0, START_POOL, FIRST_POLISH
     while idle < IDLE_CLIMBS:
         before = explorer.queries
