@@ -73,10 +73,11 @@ def could_be_probabilities(rows: NDArray[Any]) -> bool:
 
 def not_probabilities(rows: NDArray[Any]) -> InputError:
     rows = finite_rows(rows)
+    sums = rows.sum(axis=1)
     return InputError(
         f"The model's scores were taken for probabilities, but these are not: they run from {rows.min():g} to "
-        f"{rows.max():g}, and sum to {rows[0].sum():g} for one image. Say what they are with scores='logits' or "
-        "scores='probabilities' (--scores)."
+        f"{rows.max():g}, and sum to {sums[abs(sums - 1).argmax()]:g} for one image. Say what they are with "
+        "scores='logits' or scores='probabilities' (--scores)."
     )
 
 

@@ -2,6 +2,7 @@ import dataclasses
 import re
 
 import numpy as np
+import onnx
 import pytest
 
 from onepixel_fast import load_model
@@ -80,6 +81,20 @@ def test_a_file_that_changes_after_loading_does_not_change_the_model(fate, tmp_p
         path.unlink()
     else:
         net.save(net.average_head(x), path)
+    assert_path_is_exact(exact_plan(model).path, model)
+
+
+def test_side_files_that_are_linked_as_in_a_hugging_face_cache_get_a_cone(tmp_path):
+    net, x = wide_net()
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
+    blobs.mkdir()
+    snapshot.mkdir()
+    graph = onnx.load(net.save(net.flat_head(x), tmp_path / "net.onnx"))
+    onnx.save(graph, snapshot / "net.onnx", save_as_external_data=True, location="net.data")
+    for number, file in enumerate(list(snapshot.iterdir())):
+        file.symlink_to(file.rename(blobs / str(number)))
+    model = load_model(snapshot / "net.onnx")
+    assert exact_plan(model).kind == "cone"
     assert_path_is_exact(exact_plan(model).path, model)
 
 

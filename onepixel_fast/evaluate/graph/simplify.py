@@ -69,8 +69,20 @@ def forget_shapes(model: ir.Model) -> None:
                 value.type = None
 
 
+def _load(path: Path) -> ir.Model:
+    """A Hugging Face cache links a graph and its side files into another folder, where they must stay together."""
+    model, folder = ir.load(path, format="protobuf"), path.resolve().parent
+    for value in model.graph.initializers.values():
+        if path.is_symlink() and isinstance(old := value.const_value, ir.ExternalTensor):
+            location = Path(old.path).resolve().relative_to(folder)
+            value.const_value = ir.ExternalTensor(
+                location, old.offset, old.length, old.dtype, shape=old.shape, name=old.name or "", base_dir=folder
+            )
+    return model
+
+
 def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> bool:
-    model = ir.load(classifier.path, format="protobuf")
+    model = _load(classifier.path)
     model.ir_version = max(model.ir_version, IR_VERSION)
     InlinePass()(model)
     RemoveInitializersFromInputsPass()(model)
