@@ -19,7 +19,7 @@ from onepixel_fast.scheduler.settings import Settings
 from onepixel_kernels.memo import entry_bytes
 
 BATCHES_PER_STEP = 2  # more is no faster, and leaves more to redo after an interruption
-WINDOW_BYTES = 512 * 2**20  # for the memos of all live images
+WINDOW_BYTES = 512 * 2**20  # for the memos and searches of all live images
 
 
 def run_cases(
@@ -58,7 +58,7 @@ class Window:
         self._free_slots: list[int] = []
         self._room = 1
         self._rounds = self._candidates = 0
-        self._memo_bytes = 1
+        self._image_bytes = 1
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -90,7 +90,7 @@ class Window:
         if lanes := self._confirming:
             self._confirming = []
             answers = score_untouched(self._model, lanes)
-            self._note_memo_size(lanes[-1].case, classes=answers[0].shape[1])
+            self._note_image_size(lanes[-1].case, classes=answers[0].shape[1])
             yield from self._answer(lanes, answers)
         if lanes := self._searching:
             self._searching = []
@@ -125,13 +125,15 @@ class Window:
             for lane in lanes:
                 paint_shared_base(evaluator, lane)
 
-    def _note_memo_size(self, case: Case, classes: int) -> None:
-        answers = self._settings.budget * (classes - 1 if case.target == "all" else 1)
-        self._memo_bytes = min(MEMO_BYTES, answers * entry_bytes(classes, self._settings.pixels))
+    def _note_image_size(self, case: Case, classes: int) -> None:
+        settings = self._settings
+        answers = settings.budget * (classes - 1 if case.target == "all" else 1)
+        memo = min(MEMO_BYTES, answers * entry_bytes(classes, settings.pixels))
+        self._image_bytes = min(memo + settings.budget * settings.strategy.bytes_per_query, WINDOW_BYTES)
 
     def _resize(self, rounds: int, candidates: int) -> None:
         self._rounds += rounds
         self._candidates += candidates
         needed = ceil(BATCHES_PER_STEP * self._evaluator.batch * self._rounds / self._candidates)
         # Growing by steps keeps a small first round from flooding the window.
-        self._room = min(needed, 4 * self._room, self._evaluator.slots, WINDOW_BYTES // self._memo_bytes)
+        self._room = min(needed, 4 * self._room, self._evaluator.slots, WINDOW_BYTES // self._image_bytes)

@@ -59,6 +59,8 @@ class Strategy(Protocol):
     moves_one_pixel: ClassVar[bool]
     # With several targets, a success met while searching for another target counts.
     shares_answers: ClassVar[bool]
+    # What a search keeps of each answer. It limits how many images are searched at once.
+    bytes_per_query: ClassVar[int]
 
     @property
     def default_budget(self) -> int: ...

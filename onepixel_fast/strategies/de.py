@@ -29,6 +29,7 @@ class DE:
     name: ClassVar[str] = "de"
     moves_one_pixel: ClassVar[bool] = False
     shares_answers: ClassVar[bool] = False
+    bytes_per_query: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
         if not (isinstance(self.scale, Real) and 0 < float(self.scale) <= 2):

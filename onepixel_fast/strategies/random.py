@@ -18,6 +18,7 @@ class Random:
     name: ClassVar[str] = "random"
     moves_one_pixel: ClassVar[bool] = False
     shares_answers: ClassVar[bool] = False
+    bytes_per_query: ClassVar[int] = 0
 
     @property
     def default_budget(self) -> int:

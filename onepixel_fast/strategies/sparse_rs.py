@@ -14,6 +14,7 @@ class SparseRS:
     name: ClassVar[str] = "sparse-rs"
     moves_one_pixel: ClassVar[bool] = False
     shares_answers: ClassVar[bool] = False
+    bytes_per_query: ClassVar[int] = 0
 
     @property
     def default_budget(self) -> int:

@@ -49,7 +49,7 @@ def run(model, cases, **settings):
 class Scripted:
     """A strategy that plays the rounds given for each target, and keeps what it was told."""
 
-    name, default_budget = "scripted", 1000
+    name, default_budget, bytes_per_query = "scripted", 1000, 0
 
     def __init__(self, rounds, moves_one_pixel=False, shares_answers=False):
         self.rounds, self.moves_one_pixel, self.shares_answers = rounds, moves_one_pixel, shares_answers

@@ -33,6 +33,13 @@ def test_one_candidate_rounds_are_batched_across_images():
     assert max(model.untouched_calls) > 4
 
 
+def test_searches_that_keep_much_are_run_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr("onepixel_fast.scheduler.window.WINDOW_BYTES", 3 * 100 * 1024)
+    model = WatchedModel(Linear(), slots=16, batch=999)
+    run(model, cases_of(noise(12)), strategy="guided", budget=200, stop="never")
+    assert max(len(set(slots)) for slots in model.fast_calls) == 2
+
+
 def test_cases_are_read_as_needed_and_then_let_go():
     alive = weakref.WeakSet()
 

@@ -19,6 +19,7 @@ class Guided:
     name: ClassVar[str] = "guided"
     moves_one_pixel: ClassVar[bool] = True
     shares_answers: ClassVar[bool] = True
+    bytes_per_query: ClassVar[int] = 512
 
     @property
     def default_budget(self) -> int:
