@@ -52,17 +52,18 @@ class Search(Protocol):
 
 @runtime_checkable
 class Strategy(Protocol):
-    """A frozen dataclass of settings."""
+    """A frozen dataclass of settings. Subclass this to get the defaults."""
 
     name: ClassVar[str]
     # A round's candidates differ only in their last edit, so the evaluator may paint the rest in once.
-    moves_one_pixel: ClassVar[bool]
+    moves_one_pixel: ClassVar[bool] = False
     # With several targets, a success met while searching for another target counts.
-    shares_answers: ClassVar[bool]
+    shares_answers: ClassVar[bool] = False
     # What a search keeps of each answer. It limits how many images are searched at once.
-    bytes_per_query: ClassVar[int]
+    bytes_per_query: ClassVar[int] = 0
 
     @property
-    def default_budget(self) -> int: ...
+    def default_budget(self) -> int:
+        return DEFAULT_BUDGET
 
     def start(self, task: Task) -> Search: ...

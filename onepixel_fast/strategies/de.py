@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onepixel_fast.core.edits import Edits, Mask, Scores
 from onepixel_fast.core.limits import MAX_BUDGET, check_count
 from onepixel_fast.errors import InputError
-from onepixel_fast.strategies.base import Search, Task
+from onepixel_fast.strategies.base import Search, Strategy, Task
 from onepixel_kernels.de import Evolution
 
 MAX_POPULATION = 100_000
@@ -19,7 +19,7 @@ HALF_A_PIXEL = 0.5 - 1e-9  # a gene this far from a pixel's centre still rounds 
 
 
 @dataclass(frozen=True)
-class DE:
+class DE(Strategy):
     """Each generation, child i = x[r1] + scale * (x[r2] - x[r3]) replaces member i if it is fitter."""
 
     population: int = 400
@@ -27,9 +27,6 @@ class DE:
     scale: float = 0.5
 
     name: ClassVar[str] = "de"
-    moves_one_pixel: ClassVar[bool] = False
-    shares_answers: ClassVar[bool] = False
-    bytes_per_query: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
         if not (isinstance(self.scale, Real) and 0 < float(self.scale) <= 2):

@@ -7,22 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Edits, Scores
-from onepixel_fast.strategies.base import DEFAULT_BUDGET, Search, Task
+from onepixel_fast.strategies.base import Search, Strategy, Task
 
 # Rounds start small because easy images fall in a few tries, and the rest of that round is wasted.
 FIRST_ROUND, LARGEST_ROUND = 16, 256
 
 
 @dataclass(frozen=True)
-class Random:
+class Random(Strategy):
     name: ClassVar[str] = "random"
-    moves_one_pixel: ClassVar[bool] = False
-    shares_answers: ClassVar[bool] = False
-    bytes_per_query: ClassVar[int] = 0
-
-    @property
-    def default_budget(self) -> int:
-        return DEFAULT_BUDGET
 
     def start(self, task: Task) -> Search:
         return _Tries(task)

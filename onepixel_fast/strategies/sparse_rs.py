@@ -3,22 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from onepixel_fast.strategies.base import DEFAULT_BUDGET, Search, Task
+from onepixel_fast.strategies.base import Search, Strategy, Task
 from onepixel_kernels.sparse_rs import RandomWalk
 
 UNTARGETED_SHARE, TARGETED_SHARE = 0.3, 0.1  # of the pixels swapped in a step, before the schedule divides it
 
 
 @dataclass(frozen=True)
-class SparseRS:
+class SparseRS(Strategy):
     name: ClassVar[str] = "sparse-rs"
-    moves_one_pixel: ClassVar[bool] = False
-    shares_answers: ClassVar[bool] = False
-    bytes_per_query: ClassVar[int] = 0
-
-    @property
-    def default_budget(self) -> int:
-        return DEFAULT_BUDGET
 
     def start(self, task: Task) -> Search:
         targeted = task.goal.target is not None

@@ -7,23 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Edits, Scores
-from onepixel_fast.strategies.base import Task
+from onepixel_fast.strategies.base import Strategy, Task
 from onepixel_fast.strategies.guided.explorer import Explorer
 from onepixel_fast.strategies.guided.plan import plan
 
 
 @dataclass(frozen=True)
-class Guided:
+class Guided(Strategy):
     """Best-first over pixels and corner colours, then other colours. It has nothing to set."""
 
     name: ClassVar[str] = "guided"
     moves_one_pixel: ClassVar[bool] = True
     shares_answers: ClassVar[bool] = True
     bytes_per_query: ClassVar[int] = 512
-
-    @property
-    def default_budget(self) -> int:
-        return 10_000
 
     def start(self, task: Task) -> "GuidedSearch":
         return GuidedSearch(task)
