@@ -14,7 +14,7 @@ from benches.support import size
 from onepixel_fast.core.case import Case, Finished
 from onepixel_fast.core.edits import apply_edits, original_colours
 from onepixel_fast.core.result import Result
-from onepixel_fast.runs import open_run
+from onepixel_fast.runs import is_run, open_run
 
 USUAL = size("RESULTS", 10_000)
 EDIT = np.array([[0, 0, 255, 255, 255]], np.int32)
@@ -53,13 +53,13 @@ def write(folder, count):
 
 
 @pytest.fixture(scope="module", params=[USUAL, 10 * USUAL])
-def stored(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    write(folder, request.param)
-    return folder, request.param
+def run(request, tmp_path_factory):
+    finished(request.param)
+    return tmp_path_factory.mktemp("run"), request.param
 
 
 JOBS = {
+    "write": lambda folder, count: write(folder, count) == count,
     "load": lambda folder, count: len(opf.load_results(folder)) == count,
     "resume": lambda folder, count: write(folder, count) == count,
     "verify": lambda folder, count: opf.verify_run(folder, MODEL).passed,
@@ -67,23 +67,10 @@ JOBS = {
 }
 
 
-def measure(timed, job, count, function):
-    return timed(
-        f"run folder: {job}",
-        f"{count:,} results",
-        function,
-        work=count,
-        unit="results",
-        rounds=1,
-        baseline=count == USUAL,
-    )
-
-
-def test_write(timed, stored, tmp_path):
-    count = stored[1]
-    assert measure(timed, "write", count, lambda: write(tmp_path, count)) == count
-
-
 @pytest.mark.parametrize("job", JOBS)
-def test_read(timed, stored, job):
-    assert measure(timed, job, stored[1], lambda: JOBS[job](*stored))
+def test_run_folder(timed, run, job):
+    folder, count = run
+    if job != "write" and not is_run(folder):  # it was left out with -k
+        write(folder, count)
+    options = {"work": count, "unit": "results", "rounds": 1, "baseline": count == USUAL}
+    assert timed(f"run folder: {job}", f"{count:,} results", lambda: JOBS[job](folder, count), **options)
