@@ -40,8 +40,11 @@ class Log:
         self._length = end
 
     def all(self) -> Answers:
-        moves, leads, before = self._arrays
-        return Answers(moves[: self._length], leads[: self._length], before[: self._length])
+        return self.since(0)
+
+    def since(self, start: int) -> Answers:
+        (moves, leads, before), rows = self._arrays, slice(start, self._length)
+        return Answers(moves[rows], leads[rows], before[rows])
 
 
 def _with_room(array: NDArray[Any], used: int, rows: int) -> NDArray[Any]:
@@ -60,7 +63,7 @@ class Base:
 
     def rows(self) -> dict[bytes, int]:
         """Where in `tried` each move is, by its key."""
-        fresh = self.tried.all().moves[self._indexed :]
+        fresh = self.tried.since(self._indexed).moves
         self._rows.update(zip(keys(fresh), range(self._indexed, len(self.tried)), strict=True))
         self._indexed = len(self.tried)
         return self._rows

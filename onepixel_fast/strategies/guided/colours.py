@@ -7,7 +7,7 @@ import numpy as np
 
 from onepixel_fast.core.edits import Edits
 from onepixel_fast.strategies.guided.answers import Answers, Base, best_per_pixel, pixel_codes
-from onepixel_fast.strategies.guided.explorer import LAST_ROUND, Candidate, Explorer, Rounds
+from onepixel_fast.strategies.guided.explorer import Candidate, Explorer, Rounds
 from onepixel_kernels.de import Evolution
 
 POPULATION, LARGE_POPULATION = 10, 30
@@ -15,6 +15,7 @@ SCALE = 0.7
 REDRAW_CHANCE = 0.3
 FIRST_PATIENCE, LATER_PATIENCE = 2, 6  # generations without progress, before and after a better colour is seen
 MOST_GENERATIONS = 30
+GRID_ROUND = 256  # a sweep's order is fixed, so it loses little by large rounds
 FINEST_RGB_STEP = 64
 SMALL_GRID = 8192  # moves; a finer RGB grid is swept too where so few pixels may change that it has no more
 
@@ -95,10 +96,10 @@ def sweep_grids(explorer: Explorer, base: Base, most_tried: int) -> Rounds[None]
     positions = promising(explorer, base.tried.all())[:, :2]
     record = explorer.aim.value(base.tried.all().leads).max(initial=-np.inf)
     for colours in grids(explorer.image.shape[2], len(explorer.pixels)):
-        for first in range(0, len(positions) * len(colours), LAST_ROUND):
+        for first in range(0, len(positions) * len(colours), GRID_ROUND):
             if len(base.tried) >= most_tried:
                 return
-            indices = np.arange(first, min(first + LAST_ROUND, len(positions) * len(colours)))
+            indices = np.arange(first, min(first + GRID_ROUND, len(positions) * len(colours)))
             colour, pixel = divmod(indices, len(positions))
             moves = np.column_stack([positions[pixel], colours[colour]])
             margins = yield from explorer.try_moves(base, moves)

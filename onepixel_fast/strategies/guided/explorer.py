@@ -77,16 +77,13 @@ class Explorer:
         pixels = pixel_codes(moves)
         return len(np.unique(pixels[(leads != before).any(axis=1)])) / max(len(np.unique(pixels)), 1)
 
-    def learn(self, answers: Answers) -> None:
-        self.history.add(answers)
-        self._teach(answers)
-
     def record(self, base: Base, answers: Answers) -> None:
         base.tried.add(answers)
-        self.learn(answers)
+        self.history.add(answers)
 
     def propose(self, base: Base, count: int) -> Edits:
         """The most promising corner moves not yet tried on the base."""
+        self._teach()
         if base is not self._open_on:
             self._ranking.rebase(base.edits, base.tried.all().moves)
             self._open_on = base
@@ -125,9 +122,12 @@ class Explorer:
     def _rank_afresh(self) -> None:
         self._ranking = Ranking(self.image, self.pixels, tuning.RANKING, int(self.task.rng.integers(2**32)))
         self._open_on = None
-        self._teach(self.history.all())
+        self._taught = 0
 
-    def _teach(self, answers: Answers) -> None:
+    def _teach(self) -> None:
+        """Only proposals need the ranking, so it learns then, from all the rounds since the last."""
+        answers = self.history.since(self._taught)
+        self._taught = len(self.history)
         gains = self.gains(answers)
         spread = np.abs(answers.leads - answers.before).sum(axis=1) / answers.leads.shape[1]
         self._ranking.observe(answers.moves, gains, tuning.SPREAD * spread + (1 - tuning.SPREAD) * np.abs(gains))

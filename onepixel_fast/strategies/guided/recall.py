@@ -26,5 +26,5 @@ def recall(explorer: Explorer) -> None:
     base_names = names[rows] - hashes[rows, places]
     bases = order[np.searchsorted(names[order], base_names).clip(max=len(names) - 1)]
     usable, alone = names[bases] == base_names, base_names == 0
-    explorer.learn(Answers(edits[rows[usable], places[usable]], leads[rows[usable]], leads[bases[usable]]))
+    explorer.history.add(Answers(edits[rows[usable], places[usable]], leads[rows[usable]], leads[bases[usable]]))
     explorer.unedited.tried.add(Answers(edits[rows[alone], 0], leads[rows[alone]], explorer.clean))
