@@ -2,6 +2,8 @@
 
 import dataclasses
 import time
+from collections.abc import Iterator
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -18,6 +20,7 @@ AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 
 _CHECKED_PIXELS = 6
 _RACE_SECONDS = 0.01  # the least that one timing should last
+_RACE_ROUNDS, _LONGEST_RACE = 4, 1.0
 _RESOLVED_LOG_ODDS = 7
 _WORTHWHILE = 1.03
 
@@ -65,16 +68,23 @@ def faster(cone: ConePath, rival: ConePath | DensePath) -> bool:
     # A thread's own clock ignores other programs, but it cannot see a GPU.
     clock = time.thread_time if cone.device == "cpu" else time.perf_counter
 
-    def seconds_each(path: ConePath | DensePath) -> float:
+    def timings(path: ConePath | DensePath) -> Iterator[float]:
         evaluator = dataclasses.replace(path, pace=path.pace._replace(threads=1)).evaluator(1)  # type: ignore[type-var]
         evaluator.load(0, probe_images(path.shape)[0])
         edits = random_edits(path.shape, path.pace.chunk, cone.pixels)
         slots = np.zeros(len(edits), np.int32)
         evaluator.scores(slots, edits)
-        runs, start = 0, clock()
-        while (elapsed := clock() - start) < _RACE_SECONDS:
-            evaluator.scores(slots, edits)
-            runs += 1
-        return elapsed / runs / len(edits)
+        while True:
+            runs, start = 0, clock()
+            while (elapsed := clock() - start) < _RACE_SECONDS:
+                evaluator.scores(slots, edits)
+                runs += 1
+            yield elapsed / runs / len(edits)
 
-    return seconds_each(rival) > _WORTHWHILE * seconds_each(cone)
+    # Taking turns, and keeping each side's best, stops one slow moment from deciding.
+    deadline, best = clock() + _LONGEST_RACE, np.full(2, np.inf)
+    for pair in islice(zip(timings(rival), timings(cone), strict=True), _RACE_ROUNDS):
+        best = np.minimum(best, pair)
+        if clock() > deadline:
+            break
+    return bool(best[0] > _WORTHWHILE * best[1])

@@ -72,7 +72,7 @@ class Simplified:
             name: (kept.rows, kept.width, (kept.source.dtype or ir.DataType.FLOAT).numpy())
             for name, kept in rewritten.stored.items()
         }
-        pace = choose_pace(self._classifier, rewritten.widest, _weights(rewritten.cone), rewritten.cost)
+        pace = choose_pace(self._classifier, rewritten.widest, rewritten.cone.graph, rewritten.cost)
         return ConePath(
             self._session(rewritten.clean, "clean"),
             self._session(rewritten.cone, "cone", pace.cached),
@@ -91,7 +91,7 @@ class Simplified:
         graph = self._model.graph
         widest = max(values_per_batch(value) for node in graph for value in (*node.outputs, *graph.inputs))
         cost = sum(map(self._costs.dense, graph))
-        return choose_pace(self._classifier, widest / self._batch, _weights(self._model), cost / self._batch)
+        return choose_pace(self._classifier, widest / self._batch, graph, cost / self._batch)
 
     def dense(self) -> DensePath:
         model = self._model.clone()
@@ -111,10 +111,6 @@ class Simplified:
         path = self._folder / f"{name}{len(list(self._folder.iterdir()))}.onnx"
         save(model, path)
         return _open(self._classifier, path, self._exact, cached)
-
-
-def _weights(model: ir.Model) -> int:
-    return sum(map(values_per_batch, model.graph.initializers.values()))
 
 
 def _open(classifier: OnnxClassifier, path: Path, exact: bool, cached: bool = False) -> ort.InferenceSession:
