@@ -7,7 +7,8 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from onepixel_fast.core.edits import Edits, Image, apply_edits
+from onepixel_fast.core.edits import Edits, Image, ImageShape, apply_edits
+from onepixel_fast.errors import InputError
 
 Status = Literal["fooled", "not_found", "misclassified", "skipped"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -36,9 +37,16 @@ class Result:
     clean_probabilities: tuple[float, ...] = ()
     history: tuple[tuple[int, float], ...] = ()  # (queries, best fitness) after each round that raised it
     png: str | None = None  # relative to the run folder
+    image_shape: ImageShape | None = None  # after any resizing; the edits' rows and columns count in it
 
     def apply(self, image: Image) -> Image:
         """A copy of the image, which must be at the model's input size, with the edits painted in."""
+        given, shape = np.shape(image), self.image_shape
+        if shape is not None and given != shape and (*given, 1) != shape:
+            raise InputError(
+                f"These edits are for an image of shape {tuple(shape)}, as the model saw it, and this one has {given}. "
+                "Resize it as the attack did, or use the PNG that a run folder (out=) holds."
+            )
         return apply_edits(image, self.edits)
 
     def record(self) -> Record:
@@ -62,13 +70,16 @@ class Result:
             "clean_probabilities": list(map(float, self.clean_probabilities)),
             "history": [[int(queries), float(fitness)] for queries, fitness in self.history if math.isfinite(fitness)],
             "png": self.png,
+            "image_shape": None if self.image_shape is None else list(self.image_shape),
         }
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any], width: int = 5) -> Self:
-        """The inverse of `record`. `width` is 2 + C, which an empty list of edits does not show."""
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """The inverse of `record`."""
         if record["status"] not in STATUSES:
             raise ValueError(f"unknown status {record['status']!r}")
+        shape = None if record["image_shape"] is None else ImageShape(*map(int, record["image_shape"]))
+        width = 2 + (shape.channels if shape else 3)  # an empty list of edits does not show it
         return cls(
             index=int(record["index"]),
             id=str(record["id"]),
@@ -88,6 +99,7 @@ class Result:
             clean_probabilities=tuple(map(float, record["clean_probabilities"])),
             history=tuple(map(tuple, record["history"])),
             png=None if record["png"] is None else str(record["png"]),
+            image_shape=shape,
         )
 
     def __eq__(self, other: object) -> bool:

@@ -47,7 +47,7 @@ def read_journal(lines: Iterable[bytes], path: Path) -> Journal:
             continue
         try:
             origin = Origin.from_record(record)
-            result = Result.from_record(record, 2 + origin.image_shape[2] if origin.image_shape else 5)
+            result = Result.from_record(record)
             expected = int(record["image_results"])
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else "a field has the wrong form"

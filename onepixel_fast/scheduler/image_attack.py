@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from onepixel_fast.core.case import Case, Goal
-from onepixel_fast.core.edits import Image, Scores, original_colours, to_probabilities
+from onepixel_fast.core.edits import Image, ImageShape, Scores, original_colours, to_probabilities
 from onepixel_fast.core.margins import is_success
 from onepixel_fast.core.result import Result, Status
 from onepixel_fast.errors import InputError
@@ -22,9 +22,11 @@ CLEAN_CLASSES = 5
 
 def skip_case(case: Case) -> list[Result]:
     """The one result of a case that has a problem."""
-    no_edits = np.empty((0, 5 if case.image is None else 2 + case.image.shape[2]), np.int32)
+    shape = None if case.image is None else ImageShape(*case.image.shape)
+    no_edits = np.empty((0, 2 + (shape.channels if shape else 3)), np.int32)
     target = None if case.target == "all" else case.target
-    return [Result(case.index, case.id, case.label, target, "skipped", no_edits, no_edits, reason=case.problem)]
+    fields = case.index, case.id, case.label, target
+    return [Result(*fields, "skipped", no_edits, no_edits, reason=case.problem, image_shape=shape)]
 
 
 def attack_image(case: Case, image: Image, settings: Settings) -> Steps[list[Result]]:
@@ -37,6 +39,7 @@ def attack_image(case: Case, image: Image, settings: Settings) -> Steps[list[Res
         *(case.index, case.id, label, None, "skipped", no_edits, no_edits),
         clean_classes=tuple(order),
         clean_probabilities=tuple(to_probabilities(clean)[order].tolist()),
+        image_shape=ImageShape(*image.shape),
     )
     blank = _showing(blank, Witness(no_edits, clean), image, Goal(label, None))
     allowed = image.shape[0] * image.shape[1] if case.mask is None else int(np.count_nonzero(case.mask))

@@ -25,6 +25,16 @@ def test_each_status_in_input_order(model):
     assert model.predict(results[1].apply(images[1])[None]).argmax() == results[1].predicted == 2
 
 
+def test_edits_found_on_a_resized_image_are_not_painted_on_the_large_one(model, tmp_path):
+    large = tinted([1]).repeat(2, axis=1).repeat(2, axis=2)
+    (result,) = opf.attack(model, large, [1], budget=300, out=tmp_path / "run")
+    assert (result.status, result.image_shape) == ("fooled", SHAPE)
+    for each in result, opf.load_results(tmp_path / "run")[0]:
+        with pytest.raises(opf.InputError, match=r"\(5, 9, 3\).*\(10, 18, 3\)"):
+            each.apply(large[0])
+        assert model.predict(each.apply(tinted([1])[0])[None]).argmax() == each.predicted
+
+
 @pytest.mark.parametrize("count", [0, 1, 2, 130])
 def test_any_number_of_images(model, count):
     reports = []
