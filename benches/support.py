@@ -3,6 +3,7 @@
 import functools
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,24 +53,43 @@ def _spin_as_stock(options: SessionOptions) -> None:
     options.add_session_config_entry("session.force_spinning_stop", "0")
 
 
-def plain_rate(model: Model, image: Image, seconds: float = 0.5, batches: tuple[int, ...] = BATCHES) -> float:
-    """Images a second through plain ONNX Runtime at its best batch size, with the input already encoded."""
+def calls_a_second(call: Callable[[], object], seconds: float) -> float:
+    start, calls = time.perf_counter(), 0
+    while (spent := time.perf_counter() - start) < seconds:
+        call()
+        calls += 1
+    return calls / spent
+
+
+def plain_caller(model: Model, image: Image) -> Callable[[int], Callable[[], object]]:
+    """For a batch size, a warmed call of plain ONNX Runtime, with the input already encoded."""
     shape = ImageShape(*image.shape)
     graph = model.prepare(shape)
     assert isinstance(graph, OnnxClassifier)
     session = open_session(graph.path, graph.device, threads=graph.threads, tf32=True, configure=_spin_as_stock)
-    best = 0.0
-    for batch in (graph.fixed_batch,) if graph.fixed_batch else batches:
-        if best and batch / best > 4 * seconds:
-            break
+
+    def at(batch: int) -> Callable[[], object]:
         feed = {graph.input_name: graph.encoding(shape)(np.repeat(image[None], batch, axis=0))}
-        session.run([graph.output_name], feed)
-        start, done = time.perf_counter(), 0
-        while (spent := time.perf_counter() - start) < seconds:
-            session.run([graph.output_name], feed)
-            done += batch
-        best = max(best, done / spent)
-    return best
+        call = functools.partial(session.run, [graph.output_name], feed)
+        call()
+        return call
+
+    return at
+
+
+def best_plain_batch(model: Model, image: Image, seconds: float) -> tuple[int, float]:
+    """Plain ONNX Runtime's best batch size, and its images a second there."""
+    caller, fixed = plain_caller(model, image), model.prepare(ImageShape(*image.shape)).fixed_batch
+    rates: dict[int, float] = {}
+    for batch in (fixed,) if fixed else BATCHES:
+        if rates and batch / max(rates.values()) > 2:  # seconds for one call
+            break
+        rates[batch] = batch * calls_a_second(caller(batch), seconds)
+    return max(rates.items(), key=lambda pair: pair[1])
+
+
+def plain_rate(model: Model, image: Image, seconds: float = 0.5) -> float:
+    return best_plain_batch(model, image, seconds)[1]
 
 
 @dataclass(frozen=True)

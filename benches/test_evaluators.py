@@ -2,13 +2,14 @@
 
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benches.networks import ALL, BUNDLED, MAIN, images_for, network
-from benches.support import DEVICE, plain_rate, size
+from benches.support import DEVICE, best_plain_batch, calls_a_second, plain_caller, plain_rate, size
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.checks import random_edits
 from onepixel_fast.evaluate.cone import costs
@@ -22,31 +23,31 @@ from tests.evaluate.test_kernels import three_by_three
 from tests.support.evaluation_references import changed_rows_in_numpy, paint_in_numpy
 
 CANDIDATES = size("CANDIDATES", 400 if DEVICE == "cpu" else 8000)
-PIXELS, MOST_IMAGES, SECONDS = (1, 3, 5, 20), 8, size("SECONDS", 2)
+PIXELS, MOST_IMAGES, SECONDS, TURNS = (1, 3, 5, 20), 8, size("SECONDS", 1), size("TURNS", 4)
 
 
 @pytest.mark.parametrize(("name", "pixels"), [(name, k) for name in ALL for k in (PIXELS if name in MAIN else (1,))])
 def test_predict_edits(benchmark, record, name, pixels):
-    """Each image is new, so its clean run counts. The baseline is timed before and after, and its best counts."""
+    """Each image is new, so its clean run counts. The two sides take turns, and each one's best turn counts."""
     model = network(name)
     shape, images = model.image_shape, images_for(model, MOST_IMAGES + 1)
-    before = plain_rate(model, images[0], seconds=0.25)
+    batch, estimate = best_plain_batch(model, images[0], seconds=0.15)
     # A dense path gains nothing from more candidates, and some take seconds for a few.
     plan = model.plan(shape, pixels, exact=DEVICE == "cuda")
-    count = CANDIDATES if plan.kind == "cone" and pixels == 1 else min(CANDIDATES, max(16, int(before * SECONDS)))
+    count = CANDIDATES if plan.kind == "cone" and pixels == 1 else min(CANDIDATES, max(16, int(estimate * SECONDS)))
     edits = random_edits(shape, count, pixels)
     first = np.log(model.predict_edits(images[-1], edits[: plan.path.pace.batch]))
     assert_same_scores(first[:4], slow_scores(model, images, [-1] * len(first[:4]), edits[: len(first[:4])]), 1e-3)
+    unseen, plain_call = cycle(images[:-1]), plain_caller(model, images[0])(batch)
 
-    def run():
-        start, done = time.perf_counter(), 0
-        while done < MOST_IMAGES and time.perf_counter() - start < SECONDS:
-            model.predict_edits(images[done], edits)
-            done += 1
-        return done * count / (time.perf_counter() - start)
+    def turn():
+        time.sleep(0.2)  # plain's idle threads spin for a while
+        start = time.perf_counter()
+        ours = count * calls_a_second(lambda: model.predict_edits(next(unseen), edits), SECONDS / 4)
+        return ours, batch * calls_a_second(plain_call, time.perf_counter() - start)
 
-    rate, group = benchmark.pedantic(run), f"{name}: predict_edits, {pixels} pixel(s)"
-    plain = max(before, plain_rate(model, images[0], seconds=0.25))
+    rate, plain = np.max(benchmark.pedantic(lambda: [turn() for _ in range(TURNS)]), axis=0)
+    group = f"{name}: predict_edits, {pixels} pixel(s)"
     record(group, "plain ONNX Runtime", plain, "images/s", baseline=True)
     record(group, plan.kind, rate, "images/s")
 

@@ -22,7 +22,7 @@ _CHECKED_PIXELS = 6
 _RACE_SECONDS = 0.01  # the least that one timing should last
 _RACE_ROUNDS, _LONGEST_RACE = 4, 1.0
 _RESOLVED_LOG_ODDS = 7
-_WORTHWHILE = 1.03
+_WORTHWHILE = 1.1  # the race is on one thread, and a cone loses more when threads share memory
 
 
 def random_edits(shape: ImageShape, candidates: int, pixels: int) -> Edits:

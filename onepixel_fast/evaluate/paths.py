@@ -98,12 +98,13 @@ class Simplified:
         forget_shapes(model)
         source = model.graph.inputs[0]
         source.shape = ir.Shape(["batch", *self._encoding.shape])
-        session, name, kind = self._session(model, "dense"), source.name, self._kind
+        pace = self.dense_pace()
+        session, name, kind = self._session(model, "dense", pace.cached), source.name, self._kind
         return DensePath(
             lambda batch: decode(session.run(None, {name: batch})[0], len(batch), kind),
             self._shape,
             self._encoding,
-            self.dense_pace(),
+            pace,
         )
 
     def _session(self, model: ir.Model, name: str, cached: bool = False) -> ort.InferenceSession:
