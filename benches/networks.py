@@ -28,6 +28,15 @@ def _tiny_mnist(path: Path) -> Path:
     return net.save(net.flat_head(x, 10), path)
 
 
+def _flat_head(path: Path) -> Path:
+    """The network of many tutorials: three convolutions, then a large fully connected layer."""
+    net = Net(0, (150, 150, 3), nhwc=True)
+    x = net.image
+    for channels in 32, 64, 128:
+        x = net.pool("MaxPool", net.same("Relu", net.conv(x, channels)), [2, 2], strides=[2, 2])
+    return net.save(net.linear(net.op("Relu", net.flat_head(x, 512)), 512, 10), path)
+
+
 def _int8_resnet(path: Path) -> Path:
     class Calibration:
         get_next = functools.partial(next, iter([{"x": cifar10()[0][:8] / np.float32(255)}]), None)
@@ -39,6 +48,7 @@ def _int8_resnet(path: Path) -> Path:
 _SEEDED = {
     "resnet32": narrow_resnet,
     "resnet32-int8": _int8_resnet,
+    "flat-head": _flat_head,
     "tiny-mnist": _tiny_mnist,
     **{f"zoo-{name}": functools.partial(zoo_graphs.seeded_zoo_graph, name, narrow=False) for name in zoo_graphs.NAMES},
 }

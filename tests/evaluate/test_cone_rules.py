@@ -27,7 +27,7 @@ def assert_reaches_the_head(rewritten):
     """Only the head's own Flatten or Reshape, and its Gemm, may be left."""
     reached, operators = map(int, re.match(r"(\d+) of (\d+)", rewritten.reach).groups())
     assert operators - reached <= 2, rewritten.stop
-    assert re.search("global average|merges or splits|Flatten", rewritten.stop), rewritten.stop
+    assert re.search("at the head|Gemm", rewritten.stop), rewritten.stop
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -82,6 +82,41 @@ def test_ceil_mode_drops_a_last_window_that_starts_in_the_padding(pool, tmp_path
     model = load_model(net.save(net.average_head(net.conv(x, 4)), tmp_path / "net.onnx"))
     cone, rewritten = forced_cone(model, tmp_path)
     assert_reaches_the_head(rewritten)
+    assert_path_is_exact(cone, model)
+
+
+HEADS = {
+    "Gemm": lambda net, flat, weights: net.op("Gemm", flat, weights),
+    "scaled": lambda net, flat, weights: net.op("Gemm", flat, weights.T, net.normal(5), transB=1, alpha=0.5, beta=2.0),
+    "MatMul": lambda net, flat, weights: net.op("MatMul", flat, weights),
+    "two": lambda net, flat, weights: net.op("Max", net.op("MatMul", flat, weights), net.op("Gemm", flat, -weights)),
+}
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)])
+@pytest.mark.parametrize(("batch", "pixels"), [("n", 1), (1, 4)])
+def test_a_fully_connected_layer_multiplies_only_the_changed_lines(head, order, batch, pixels, tmp_path):
+    net = Net(0, (13, 18, 3), batch=batch)
+    x = net.pool("MaxPool", net.same("Relu", net.conv(net.image, 4)), [2, 2], strides=[2, 2])
+    size = x.channels * x.height * x.width
+    arranged = net.op("Transpose", x.name, perm=order)
+    flat = net.op("Flatten", arranged) if batch == "n" else net.op("Reshape", arranged, [1, size])
+    scores = HEADS[head](net, flat, net.normal(size, 5, spread=size**-0.5))
+    model = load_model(net.save(scores, tmp_path / "net.onnx"), device="cpu")
+    cone, rewritten = forced_cone(model, tmp_path)
+    assert "at the head" in rewritten.stop
+    assert not any(stored.width >= size for stored in rewritten.stored.values())  # no whole map is rebuilt
+    assert_path_is_exact(cone, model, pixels=pixels)
+
+
+def test_a_flattened_map_that_something_else_reads_goes_dense(tmp_path):
+    net = Net(0)
+    x = net.conv(net.image, 4)
+    flat = net.op("Tanh", net.op("Flatten", x.name))
+    model = load_model(net.save(net.linear(flat, 4 * x.height * x.width, 5), tmp_path / "net.onnx"))
+    cone, rewritten = forced_cone(model, tmp_path)
+    assert "merges or splits" in rewritten.stop
     assert_path_is_exact(cone, model)
 
 

@@ -104,7 +104,7 @@ def test_a_convolution_over_the_whole_map_runs_as_a_matrix_product(tmp_path):
     model = load_model(net.save(net.conv(x, 5, (1, 1)).name, tmp_path / "net.onnx", rank=4))
     cone, rewritten = forced_cone(model, tmp_path)
     assert [node.op_type for node in rewritten.cone.graph].count("Conv") == 0
-    assert "Flatten" in rewritten.stop
+    assert "at the head" in rewritten.stop
     assert_path_is_exact(cone, model)
 
 

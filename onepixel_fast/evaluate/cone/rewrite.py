@@ -108,7 +108,7 @@ class _Walk:
         )
         share = covered / max(sum(self.dense_costs), 1)
         reach = f"{len(self.sparse_costs)} of {len(self.nodes)} operators, about {share:.0%} of the model's work"
-        return reach, self.stops[0] if self.stops else "at the global average, after which every value has changed"
+        return reach, self.stops[0] if self.stops else "at the head, where every value changes"
 
     def _sparse(self, node: ir.Node, allowed: bool) -> None:
         inputs = [self.patches.get(value) if value is not None else None for value in node.inputs]

@@ -70,8 +70,11 @@ class Trace:
 
     def write_rows(self, into: ir.Value, rows_name: str, rows: ir.Value, reduction: str = "none") -> ir.Value:
         """Scatter all but the spare row into a dense matrix."""
-        index, rows = (self.op("Slice", v, [1], [np.iinfo(np.int64).max]) for v in (self.index(rows_name, 1), rows))
+        index, rows = map(self.without_spare, (self.index(rows_name, 1), rows))
         return self.op("ScatterND", into, index, rows, reduction=reduction)
+
+    def without_spare(self, rows: ir.Value) -> ir.Value:
+        return self.op("Slice", rows, [1], [np.iinfo(np.int64).max])
 
     def _input(self, name: str, dtype: ir.DataType, shape: list[int | None]) -> ir.Value:
         if name not in self._inputs:

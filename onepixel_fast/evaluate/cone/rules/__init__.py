@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import onnx_ir as ir
 
 from onepixel_fast.evaluate.base import Declined
-from onepixel_fast.evaluate.cone.rules import convolution, elementwise, layout, pooling
+from onepixel_fast.evaluate.cone.rules import convolution, elementwise, layout, linear, pooling
 from onepixel_fast.evaluate.cone.trace import Patch
 
 Rule = Callable[[ir.Node, Sequence[Patch | None]], Sequence[Patch | ir.Value]]
@@ -25,6 +25,10 @@ def _on_first(rule: Callable[[ir.Node, Patch], Patch | ir.Value | list[Patch]]) 
     return apply
 
 
+def _matmul(node: ir.Node, x: Patch) -> Patch | ir.Value:
+    return linear.fully_connected(node, x) if isinstance(x, linear.Flattened) else convolution.channel_matmul(node, x)
+
+
 RULES: dict[str, Rule] = {
     **dict.fromkeys(elementwise.UNARY, _on_first(elementwise.unary)),
     **dict.fromkeys(elementwise.BROADCASTING, elementwise.broadcasting),
@@ -32,7 +36,9 @@ RULES: dict[str, Rule] = {
     "LayerNormalization": _on_first(elementwise.layer_norm),
     "LRN": _on_first(elementwise.local_response_norm),
     "Conv": _on_first(convolution.conv),
-    "MatMul": _on_first(convolution.channel_matmul),
+    "MatMul": _on_first(_matmul),
+    "Gemm": _on_first(linear.fully_connected),
+    "Flatten": _on_first(linear.flatten),
     "MaxPool": _on_first(pooling.max_pool),
     "AveragePool": _on_first(pooling.average_pool),
     "GlobalAveragePool": _on_first(pooling.mean),

@@ -9,6 +9,7 @@ import onnx_ir as ir
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.rules.elementwise import common_region
+from onepixel_fast.evaluate.cone.rules.linear import flatten
 from onepixel_fast.evaluate.cone.trace import Patch
 from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
 
@@ -23,7 +24,7 @@ def reshape(node: ir.Node, x: Patch) -> Patch:
             new for new in range(1, len(shape)) if new not in axes and (shape[new], math.prod(shape[:new])) == mark
         ][:1]
     if len(axes) < 2 or shape[0] != x.shape[0]:
-        raise Declined("it merges or splits positions")
+        return flatten(node, x)
     return Patch(x.trace, node.outputs[0], (axes[0], axes[1]), x.region, new=x.new, clean_at=x.clean_at)
 
 
