@@ -104,5 +104,12 @@ def test_time_to_success_of_ours(timed, record, benchmark):
         record(f"{RACE}, least budget", name, benchmark.stats.stats.min, "s", note=_fools(results))
 
 
+@pytest.mark.parametrize("budget", [500, 1500])
+def test_time_to_success_of_ours_at_a_set_budget(timed, budget):
+    """The least budget is known only afterwards, and a few images may all be easy. These are what a user would set."""
+    attack = functools.partial(attacker("allconv"), budget=budget)
+    timed(f"{RACE}, full run", f"onepixel_fast, {budget:,} queries", attack, note=_fools)
+
+
 def _fools(results):
     return f"fools {len(successes(results))} of {len(results)}"
