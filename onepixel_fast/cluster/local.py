@@ -60,7 +60,10 @@ def _configuration(threads: int) -> dict[str, Any]:
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         "distributed.admin.low-level-log-length": 0,  # these logs would keep whole chunks alive
+        # Nobody watches these monitors, and they would take a twentieth of the workers' cores.
         "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "500ms",
+        "distributed.admin.system-monitor.interval": "10s",
         # This leaves out Dask's MALLOC_TRIM_THRESHOLD_, which makes every large array cost page faults.
         "distributed.nanny.pre-spawn-environ": dict.fromkeys(THREAD_VARIABLES, threads),
     }
