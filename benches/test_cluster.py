@@ -1,6 +1,6 @@
 """What a cluster gains, and what it costs the client.
 
-ONEPIXEL_CLUSTER_IMAGES sizes the scaling run: 100 keep one worker busy for a few minutes.
+ONEPIXEL_CLUSTER_IMAGES sizes the scaling runs: 48 keep one worker busy for a few minutes.
 ONEPIXEL_CLUSTER_RESULTS sizes the client's runs, which have that many images and ten times as many.
 """
 
@@ -21,15 +21,16 @@ RESULTS = size("CLUSTER_RESULTS", 1000)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_one_thread_workers(timed, workers):
+@pytest.mark.parametrize(("strategy", "count"), [("de", IMAGES), ("guided", 3 * IMAGES // 2)])
+def test_one_thread_workers(timed, strategy, count, workers):
     """The whole call is timed, the start of the cluster included."""
-    images, labels = correctly_classified(named("allconv"), IMAGES)
-    rows = np.arange(IMAGES) % len(images)
+    images, labels = correctly_classified(named("allconv"), count)
+    rows = np.arange(count) % len(images)
     model = opf.load_model("allconv", device="cpu", threads=workers)
     timed(
-        f"the DE on AllConv, {IMAGES} images",
+        f"{strategy} on AllConv, {count} images",
         f"{workers} one-thread worker(s)",
-        lambda: opf.attack(model, images[rows], labels[rows], strategy="de", workers=workers),
+        lambda: opf.attack(model, images[rows], labels[rows], strategy=strategy, workers=workers),
         rounds=1,
         baseline=workers == 1,
     )
