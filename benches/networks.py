@@ -11,8 +11,8 @@ from onnxruntime.quantization import QuantFormat, quantize_static
 from benches.support import DEVICE, THREADS, cifar10
 from models_onnx import FOLDER
 from onepixel_fast.core.edits import Image
-from onepixel_fast.loading import load_model
 from onepixel_fast.model import Model
+from onepixel_fast.model.loader import load_model
 from tests.support import zoo_graphs
 from tests.support.graphs import Net, narrow_resnet
 

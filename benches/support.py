@@ -12,11 +12,11 @@ from onnxruntime import SessionOptions
 from rich.table import Table
 
 from models_onnx import FOLDER
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.classifiers.runtime import open_session, usable_cpus
 from onepixel_fast.core.edits import Image, ImageShape
-from onepixel_fast.loading import load_model
 from onepixel_fast.model import Model
-from onepixel_fast.models.onnx_classifier import OnnxClassifier
-from onepixel_fast.models.runtime import open_session, usable_cpus
+from onepixel_fast.model.loader import load_model
 
 Labels = NDArray[np.int64]
 

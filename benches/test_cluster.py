@@ -14,7 +14,7 @@ import pytest
 
 import onepixel_fast as opf
 from benches.support import correctly_classified, named, size
-from onepixel_fast.cluster import feeding
+from onepixel_fast.engine.cluster import feeder
 
 IMAGES = size("CLUSTER_IMAGES", 16)
 RESULTS = size("CLUSTER_RESULTS", 1000)
@@ -44,7 +44,7 @@ def fragile(images):
 
 def watch_client(folder, count, chunk_images):
     """CPU seconds per result, and the most memory held, up to the last result. The local scheduler is counted too."""
-    feeding.CHUNK_IMAGES = chunk_images
+    feeder.CHUNK_IMAGES = chunk_images
     me, marks = psutil.Process(), []
 
     def mark(done, total):
@@ -60,7 +60,7 @@ def watch_client(folder, count, chunk_images):
 
 
 @pytest.mark.parametrize(
-    ("count", "chunk_images"), [(RESULTS, feeding.CHUNK_IMAGES), (10 * RESULTS, feeding.CHUNK_IMAGES), (RESULTS, 1)]
+    ("count", "chunk_images"), [(RESULTS, feeder.CHUNK_IMAGES), (10 * RESULTS, feeder.CHUNK_IMAGES), (RESULTS, 1)]
 )
 def test_the_client(benchmark, record, tmp_path, count, chunk_images):
     np.save(

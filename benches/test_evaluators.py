@@ -10,13 +10,13 @@ import pytest
 
 from benches.networks import ALL, BUNDLED, MAIN, images_for, network
 from benches.support import DEVICE, best_plain_batch, calls_a_second, plain_caller, plain_rate, size
+from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.checks import random_edits
 from onepixel_fast.evaluate.cone import costs
 from onepixel_fast.evaluate.cone.rules import convolution
 from onepixel_fast.evaluate.cone.rules.convolution import gathering, scattering
 from onepixel_fast.evaluate.paths import Simplified
-from onepixel_fast.models.encoding import Encoding, Preprocessing
 from onepixel_kernels.paint import Canvas
 from tests.evaluate.reference import assert_same_scores, slow_scores
 from tests.evaluate.test_kernels import three_by_three

@@ -8,7 +8,7 @@ import pytest
 import onepixel_fast as opf
 from benches.networks import BUNDLED, MAIN, network
 from benches.support import DEVICE, correctly_classified, size
-from onepixel_fast.models.runtime import operators_on_cpu
+from onepixel_fast.classifiers.runtime import operators_on_cpu
 
 pytestmark = pytest.mark.skipif(DEVICE != "cuda", reason="needs ONEPIXEL_DEVICE=cuda")
 

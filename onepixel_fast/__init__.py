@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from onepixel_fast.attacking import attack as attack
+    from onepixel_fast.api.attack import attack as attack
+    from onepixel_fast.api.maps import vulnerability_map as vulnerability_map
+    from onepixel_fast.api.verify import verify_run as verify_run
+    from onepixel_fast.core.errors import InputError as InputError
     from onepixel_fast.core.result import Result as Result
     from onepixel_fast.core.results import Results as Results
     from onepixel_fast.core.summary import Summary as Summary
-    from onepixel_fast.errors import InputError as InputError
-    from onepixel_fast.loading import load_model as load_model
-    from onepixel_fast.maps import vulnerability_map as vulnerability_map
     from onepixel_fast.model import Model as Model
-    from onepixel_fast.report import write_report as write_report
+    from onepixel_fast.model.loader import load_model as load_model
     from onepixel_fast.runs import load_results as load_results
+    from onepixel_fast.runs.report import write_report as write_report
     from onepixel_fast.strategies import DE as DE
     from onepixel_fast.strategies import Guided as Guided
     from onepixel_fast.strategies import Random as Random
     from onepixel_fast.strategies import SparseRS as SparseRS
-    from onepixel_fast.verify import verify_run as verify_run
 
 __version__ = "0.1.0"
 
@@ -26,19 +26,19 @@ __version__ = "0.1.0"
 _HOMES = {
     "DE": "strategies",
     "Guided": "strategies",
-    "InputError": "errors",
+    "InputError": "core.errors",
     "Model": "model",
     "Random": "strategies",
     "Result": "core.result",
     "Results": "core.results",
     "SparseRS": "strategies",
     "Summary": "core.summary",
-    "attack": "attacking",
-    "load_model": "loading",
+    "attack": "api.attack",
+    "load_model": "model.loader",
     "load_results": "runs",
-    "verify_run": "verify",
-    "vulnerability_map": "maps",
-    "write_report": "report",
+    "verify_run": "api.verify",
+    "vulnerability_map": "api.maps",
+    "write_report": "runs.report",
 }
 __all__ = list(_HOMES)
 

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from models_onnx import FOLDER
 from onepixel_fast.cli.app import app
-from onepixel_fast.zoo import CIFAR10_CLASSES
+from onepixel_fast.model.zoo import CIFAR10_CLASSES
 from tests.support.inputs import save_picture
 
 ROOT = Path(__file__).parents[1]

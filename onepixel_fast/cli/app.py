@@ -10,7 +10,7 @@ import typer
 
 from onepixel_fast import __version__
 from onepixel_fast.cli.printing import printable
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 
 COMMANDS = ("demo", "attack", "inspect", "map", "verify", "report", "paper")
 BAD_INPUT = 2

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from onepixel_fast.cli.options import IMAGES_HELP, Labels, ModelOptions, ModelSource, with_model_options
 from onepixel_fast.cli.printing import print_table, printable
 from onepixel_fast.cli.progress import progress_bar
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 
 if TYPE_CHECKING:
     from onepixel_fast.core.results import Results
@@ -51,11 +51,11 @@ def command(
     model_options: ModelOptions,
 ) -> None:
     """Attack a model on some images, and write a run folder with a report."""
-    from onepixel_fast.attacking.accuracy import advice, better_if_poor, refuse_near_chance
-    from onepixel_fast.attacking.describing import input_facts, model_facts
-    from onepixel_fast.attacking.inputs import cases_for
-    from onepixel_fast.attacking.running import attack_input
-    from onepixel_fast.scheduler.settings import Settings
+    from onepixel_fast.api.accuracy import advice, better_if_poor, refuse_near_chance
+    from onepixel_fast.api.attack import attack_input
+    from onepixel_fast.api.facts import input_facts, model_facts
+    from onepixel_fast.api.inputs import cases_for
+    from onepixel_fast.engine.settings import Settings
 
     ceiling = None if fail_above is None else _rate(fail_above)
     search = _strategy(strategy, population=population, generations=generations)

@@ -21,9 +21,9 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Fool a bundled network on 20 CIFAR-10 test images, with one pixel each."""
-    from onepixel_fast import demo
-    from onepixel_fast.attacking.describing import model_facts
-    from onepixel_fast.loading import load_model
+    from onepixel_fast.api import demo
+    from onepixel_fast.api.facts import model_facts
+    from onepixel_fast.model.loader import load_model
 
     out = out.expanduser()
     model = load_model(demo.NETWORK, device=device, threads=threads)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from onepixel_fast.cli.options import IMAGES_HELP, Labels, ModelOptions, ModelSource, with_model_options
 from onepixel_fast.cli.printing import printable
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 
 _NAME_WIDTH = 19
 
@@ -23,9 +23,9 @@ def command(
     model_options: ModelOptions,
 ) -> None:
     """Show what was understood of a model, its clean accuracy and its speed."""
-    from onepixel_fast.attacking.inputs import cases_for
+    from onepixel_fast.api.inputs import cases_for
+    from onepixel_fast.api.inspect import inspect_model
     from onepixel_fast.core.limits import MAX_PIXELS, check_count
-    from onepixel_fast.inspection import inspect_model
 
     check_count("pixels", pixels, 1, MAX_PIXELS)
     if labels is not None and images is None:

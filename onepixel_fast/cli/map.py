@@ -26,8 +26,8 @@ def command(
     model_options: ModelOptions,
 ) -> None:
     """Try every pixel of one image at every corner colour, and draw the weak ones."""
-    from onepixel_fast.maps import vulnerability_map
-    from onepixel_fast.maps.saving import prepare_folder, save_map
+    from onepixel_fast.api.maps import vulnerability_map
+    from onepixel_fast.api.maps.figure import prepare_folder, save_map
 
     loaded = model_options.load(model)
     prepare_folder(out)

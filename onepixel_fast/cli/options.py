@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 
 if TYPE_CHECKING:
     from onepixel_fast.model import Model
@@ -59,7 +59,7 @@ class ModelOptions:
     threads: Threads = None
 
     def load(self, source: str) -> "Model":
-        from onepixel_fast.loading import load_model
+        from onepixel_fast.model.loader import load_model
 
         return load_model(source, **self.given())
 

@@ -9,7 +9,7 @@ from typer import Option
 from onepixel_fast.cli.options import ModelOptions, with_model_options
 from onepixel_fast.cli.printing import printable
 from onepixel_fast.cli.progress import progress_bar
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 
 if TYPE_CHECKING:
     from onepixel_fast.model import Model
@@ -48,12 +48,12 @@ def command(
     The model options apply to the .onnx files in --models. ImageNet photos are both stretched and cropped, with the
     nearest filter, unless --resize or --filter says otherwise.
     """
+    from onepixel_fast.api.paper.document import write_document
+    from onepixel_fast.api.paper.protocols import SEARCHES, Sizes
+    from onepixel_fast.api.paper.study import DOCUMENT, Study
+    from onepixel_fast.api.paper.subjects import make_subjects, network_name
     from onepixel_fast.core.limits import check_count
-    from onepixel_fast.core.resize import MODES, Resize
-    from onepixel_fast.paper.document import write_document
-    from onepixel_fast.paper.protocols import SEARCHES, Sizes
-    from onepixel_fast.paper.study import DOCUMENT, Study
-    from onepixel_fast.paper.subjects import make_subjects, network_name
+    from onepixel_fast.data.images.resize import MODES, Resize
     from onepixel_fast.strategies import DE
 
     if cifar10 is None and imagenet is None:
@@ -84,8 +84,8 @@ def _names(text: str) -> list[str]:
 
 
 def _load(names: list[str], options: ModelOptions, cifar10: bool, imagenet: bool) -> "list[Model]":
-    from onepixel_fast.paper.subjects import is_imagenet_model
-    from onepixel_fast.zoo import NAMES
+    from onepixel_fast.api.paper.subjects import is_imagenet_model
+    from onepixel_fast.model.zoo import NAMES
 
     named = ModelOptions(device=options.device, threads=options.threads)  # they know their own preprocessing
     names = names or (["allconv", "nin", "vgg16"] if cifar10 else [])

@@ -14,6 +14,6 @@ def command(
     ] = None,
 ) -> None:
     """Rebuild report.html and results.csv from the stored records."""
-    from onepixel_fast.report import write_report
+    from onepixel_fast.runs.report import write_report
 
     typer.echo(f"Report: {write_report(folders, out)}")

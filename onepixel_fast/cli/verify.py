@@ -27,7 +27,7 @@ def command(
 
     An OTHER file is fed as the run's model was, except where the model options say otherwise.
     """
-    from onepixel_fast.verify import verify_run
+    from onepixel_fast.api.verify import verify_run
 
     options = {name: value for name, value in model_options.given().items() if name != "configs"}
     with progress_bar("Verifying", "successes") as progress:

@@ -3,7 +3,7 @@
 from numbers import Integral
 
 from onepixel_fast.core.edits import ImageShape
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 
 MAX_SIDE = 2048  # of the model's input
 MAX_PIXELS = 256  # edited in one image

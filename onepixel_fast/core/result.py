@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from onepixel_fast.core.edits import Edits, Image, ImageShape, apply_edits
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 
 Status = Literal["fooled", "not_found", "misclassified", "skipped"]
 STATUSES: tuple[Status, ...] = get_args(Status)

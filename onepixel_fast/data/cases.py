@@ -8,15 +8,14 @@ import numpy as np
 
 from onepixel_fast.core.case import Case
 from onepixel_fast.core.edits import Image, ImageShape, Mask
+from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import check_count, check_shape
-from onepixel_fast.core.resize import Resize
-from onepixel_fast.data.labels import Labels, resolve_labels, resolve_target
+from onepixel_fast.data.images.formats import open_source
+from onepixel_fast.data.images.pictures import UnreadableImageError
+from onepixel_fast.data.images.resize import Resize, resized
+from onepixel_fast.data.images.sources import Source
+from onepixel_fast.data.labels.labels import Labels, resolve_labels, resolve_target
 from onepixel_fast.data.masks import resolve_masks
-from onepixel_fast.data.opening import open_source
-from onepixel_fast.data.pictures import UnreadableImageError
-from onepixel_fast.data.resizing import resized
-from onepixel_fast.data.sources import Source
-from onepixel_fast.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

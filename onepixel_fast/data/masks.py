@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import ImageShape, Mask
-from onepixel_fast.data.array_files import load_one_array
-from onepixel_fast.data.arrays import to_numpy
-from onepixel_fast.data.pictures import UnreadableImageError, is_picture, opened, picture_pixels
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.data.images.array_files import load_one_array
+from onepixel_fast.data.images.arrays import to_numpy
+from onepixel_fast.data.images.pictures import UnreadableImageError, is_picture, opened, picture_pixels
 
 
 def resolve_masks(mask: Any, count: int, shape: ImageShape) -> Mask:

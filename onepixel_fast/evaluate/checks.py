@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from onepixel_fast.classifiers.base import probe_images
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.classifiers.scores import agree
 from onepixel_fast.core.edits import Edits, ImageShape, Scores, apply_edits
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
-from onepixel_fast.models.base import probe_images
-from onepixel_fast.models.onnx_classifier import OnnxClassifier
-from onepixel_fast.models.scores import agree
 
 AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 

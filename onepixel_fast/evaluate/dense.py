@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from onepixel_fast.classifiers.encoding import Encoding
 from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores
 from onepixel_fast.evaluate.base import Slots, slots_for
 from onepixel_fast.evaluate.lanes import Lanes, Pace
-from onepixel_fast.models.encoding import Encoding
 from onepixel_kernels.paint import Canvas
 
 

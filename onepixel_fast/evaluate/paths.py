@@ -9,6 +9,11 @@ import onnx_ir as ir
 import onnxruntime as ort
 from numpy.typing import NDArray
 
+from onepixel_fast.classifiers.base import Classifier
+from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.classifiers.runtime import open_session
+from onepixel_fast.classifiers.scores import ScoreKind, as_rows, decode
 from onepixel_fast.core.edits import ImageShape, Scores
 from onepixel_fast.evaluate.cone.costs import COSTS
 from onepixel_fast.evaluate.cone.evaluator import ConePath
@@ -18,12 +23,7 @@ from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.passes import free_batch
 from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, simplify
 from onepixel_fast.evaluate.lanes import Pace
-from onepixel_fast.evaluate.pacing import choose_pace
-from onepixel_fast.models.base import Classifier
-from onepixel_fast.models.encoding import Encoding, Preprocessing
-from onepixel_fast.models.onnx_classifier import OnnxClassifier
-from onepixel_fast.models.runtime import open_session
-from onepixel_fast.models.scores import ScoreKind, as_rows, decode
+from onepixel_fast.evaluate.pace import choose_pace
 
 
 def through_classifier(classifier: Classifier, shape: ImageShape) -> DensePath:

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from onepixel_fast.classifiers.base import Classifier
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.classifiers.runtime import brief
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Declined, Evaluator
 from onepixel_fast.evaluate.checks import Check, faster
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.paths import Simplified, through_classifier, through_original
-from onepixel_fast.models.base import Classifier
-from onepixel_fast.models.onnx_classifier import OnnxClassifier
-from onepixel_fast.models.runtime import brief
 
 Built = TypeVar("Built")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
-from onepixel_fast.errors import InputError
-from onepixel_fast.runs.origin import Origin
+from onepixel_fast.runs.given import Given
 
 _encode = json.JSONEncoder(separators=(", ", ": "), allow_nan=False).encode
 
@@ -15,11 +15,11 @@ _encode = json.JSONEncoder(separators=(", ", ": "), allow_nan=False).encode
 class Entry(NamedTuple):
     """A finished image."""
 
-    origin: Origin
+    given: Given
     results: list[Result]
 
     def lines(self) -> bytes:
-        shared = {**self.origin._asdict(), "image_results": len(self.results)}
+        shared = {**self.given._asdict(), "image_results": len(self.results)}
         return "".join(_encode(result.record() | shared) + "\n" for result in self.results).encode()
 
 
@@ -46,7 +46,7 @@ def read_journal(lines: Iterable[bytes], path: Path) -> Journal:
             unreadable = number
             continue
         try:
-            origin = Origin.from_record(record)
+            given = Given.from_record(record)
             result = Result.from_record(record)
             expected = int(record["image_results"])
         except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -58,7 +58,7 @@ def read_journal(lines: Iterable[bytes], path: Path) -> Journal:
             group = []
         group.append(result)
         if len(group) == expected:
-            entries[result.index] = Entry(origin, group)
+            entries[result.index] = Entry(given, group)
             length, ends_line, group = position, line.endswith(b"\n"), []
     return Journal(entries, length, ends_line)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from onepixel_fast import __version__
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 from onepixel_fast.runs.files import MANIFEST, replacing
 
 FORMAT_VERSION = 1

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Edits, Mask, Scores
+from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import MAX_BUDGET, check_count
-from onepixel_fast.errors import InputError
 from onepixel_fast.strategies.base import Search, Strategy, Task
 from onepixel_kernels.de import Evolution
 

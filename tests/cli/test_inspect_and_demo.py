@@ -5,7 +5,7 @@ import numpy as np
 import PIL.Image
 
 import onepixel_fast as opf
-from onepixel_fast import demo
+from onepixel_fast.api import demo
 from tests.support.inputs import save_brightest_channel, tinted
 
 

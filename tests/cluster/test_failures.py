@@ -61,7 +61,9 @@ def test_no_worker_and_a_worker_of_another_version_are_refused(processes):
     processes.scheduler()
     with processes.client() as client:
         impatient = dask.config.set({"distributed.comm.timeouts.connect": "1s"})
-        client.run_on_scheduler(lambda: __import__("onepixel_fast.cluster") and None)  # so that it answers in time
+        client.run_on_scheduler(
+            lambda: __import__("onepixel_fast.engine.cluster") and None
+        )  # so that it answers in time
         with impatient, pytest.raises(opf.InputError, match="no worker"):
             opf.attack(Linear(), noise(2), client=client)
         processes.worker(*OLD_VERSION)

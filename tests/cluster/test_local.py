@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import onepixel_fast as opf
-from onepixel_fast.cluster import local
+from onepixel_fast.engine.cluster import local
 from tests.cluster.processes import wait_until
 from tests.support.exact_models import Linear, noise, outcomes
 
@@ -92,7 +92,7 @@ def test_bad_cluster_options_are_refused(options, message):
 
 
 def test_without_dask_the_message_says_what_to_install():
-    code = "import sys; sys.modules['distributed'] = None; import onepixel_fast.cluster"
+    code = "import sys; sys.modules['distributed'] = None; import onepixel_fast.engine.cluster"
     assert (
         "onepixel-fast[cluster]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )

@@ -12,9 +12,9 @@ from onnx import numpy_helper, parser
 
 import onepixel_fast as opf
 from models_onnx import FOLDER
-from onepixel_fast.cluster import feeding, run_cases_on_cluster
 from onepixel_fast.core.case import Case
-from onepixel_fast.scheduler import Settings
+from onepixel_fast.engine import Settings
+from onepixel_fast.engine.cluster import feeder, run_cases_on_cluster
 from tests.cluster.processes import wait_until
 from tests.support.exact_models import Linear, noise, outcomes
 
@@ -61,7 +61,7 @@ def test_workers_load_their_own_copy_of_the_files_once_and_then_let_it_go(shared
 
 
 def test_cases_in_flight_are_bounded_and_unreadable_ones_pass_through(shared, monkeypatch):
-    monkeypatch.setattr(feeding, "CHUNK_IMAGES", 4)
+    monkeypatch.setattr(feeder, "CHUNK_IMAGES", 4)
     read = []
 
     def cases():
@@ -74,7 +74,7 @@ def test_cases_in_flight_are_bounded_and_unreadable_ones_pass_through(shared, mo
     seen = [(finished.case.index, finished.results[0].status, len(read) - done) for done, finished in enumerate(stream)]
     assert sorted(index for index, _, _ in seen) == read
     assert sorted(index for index, status, _ in seen if status == "skipped") == [0, 50, 100]
-    assert max(ahead for _, _, ahead in seen) <= 2 * 4 * feeding.CHUNKS_PER_THREAD * 3  # in flight, and read ahead
+    assert max(ahead for _, _, ahead in seen) <= 2 * 4 * feeder.CHUNKS_PER_THREAD * 3  # in flight, and read ahead
 
 
 def test_one_hard_image_holds_up_no_other(shared, tmp_path):

@@ -3,10 +3,10 @@ import PIL.Image
 import pytest
 
 from onepixel_fast.core.edits import ImageShape
+from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import MAX_SIDE
-from onepixel_fast.core.resize import Resize
-from onepixel_fast.data.arrays import as_batch, as_image
-from onepixel_fast.errors import InputError
+from onepixel_fast.data.images.arrays import as_batch, as_image
+from onepixel_fast.data.images.resize import Resize
 from tests.support.inputs import SHAPE, noise, read_cases
 
 GREY = ImageShape(5, 9, 1)

@@ -4,8 +4,8 @@ import unicodedata
 import numpy as np
 import pytest
 
-from onepixel_fast.data.classes import class_names
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.data.labels.classes import class_names
 from tests.support.inputs import COLOURS, noise, read_cases, save_folder
 
 FILES = ["a.png", "b b.png", "café.png"]

@@ -5,10 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onepixel_fast.core.edits import ImageShape
-from onepixel_fast.core.resize import FILTERS, Resize
-from onepixel_fast.data import sources
-from onepixel_fast.data.resizing import resized
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.data.images import sources
+from onepixel_fast.data.images.resize import FILTERS, Resize, resized
 from tests.support.inputs import SHAPE, noise, read_cases, save_folder, save_picture
 
 (COLOUR,) = noise(1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 from tests.support.inputs import COLOURS, noise, read_cases, save_picture
 
 MASK = noise(1)[0, ..., 0] > 127

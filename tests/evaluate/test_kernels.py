@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.indices import IndexProgram
-from onepixel_fast.models.encoding import Encoding, Preprocessing
 from onepixel_kernels.cone import Link
 from onepixel_kernels.paint import Canvas
 from tests.evaluate.reference import awkward_edits

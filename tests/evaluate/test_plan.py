@@ -6,10 +6,10 @@ import onnx
 import pytest
 
 from onepixel_fast import load_model
+from onepixel_fast.classifiers.runtime import operators_on_cpu
 from onepixel_fast.evaluate import plan as planning
 from onepixel_fast.evaluate.cone.rules import RULES
 from onepixel_fast.evaluate.lanes import Pace
-from onepixel_fast.models.runtime import operators_on_cpu
 from tests.evaluate.reference import assert_path_is_exact, assert_same_scores, awkward_edits, forced_cone, slow_scores
 from tests.support.graphs import Net, narrow_resnet
 from tests.support.zoo_graphs import seeded_zoo_graph

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.evaluate import checks
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.lanes import Pace
-from onepixel_fast.models.encoding import Encoding, Preprocessing
 from tests.support.inputs import SHAPE
 
 

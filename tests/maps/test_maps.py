@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 import onepixel_fast as opf
 from models_onnx import FOLDER
+from onepixel_fast.api.maps.figure import save_map
 from onepixel_fast.cli.app import app
 from onepixel_fast.evaluate.dense import DensePath
-from onepixel_fast.maps.saving import save_map
 from tests.support.exact_models import Linear, Planted, noise
 
 DARK = np.zeros((5, 9, 1), np.uint8)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import onepixel_fast as opf
+from onepixel_fast.api.paper import metrics
+from onepixel_fast.api.paper.protocols import Sizes
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.rates import Rate
-from onepixel_fast.paper import metrics
-from onepixel_fast.paper.protocols import Sizes
 from tests.support.exports import from_text
 from tests.support.inputs import save_picture
 from tests.support.runs import IMAGES, onepixel, run, snapshot

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import onepixel_fast as opf
-from onepixel_fast.report.gallery import MOST_CARDS
+from onepixel_fast.runs.report.gallery import MOST_CARDS
 from tests.support.inputs import SHAPE, brightest_channel, save_picture
 from tests.support.runs import IMAGES, repeat_run, run
 

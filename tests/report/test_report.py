@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import onepixel_fast as opf
-from onepixel_fast.report import charts, gallery
 from onepixel_fast.runs import load_run
+from onepixel_fast.runs.report import charts, gallery
 from tests.support.inputs import brightest_channel, save_picture
 from tests.support.runs import IMAGES, onepixel, read_lines, repeat_run, run, write_lines
 

@@ -9,7 +9,7 @@ import PIL.Image
 import pytest
 
 import onepixel_fast as opf
-from onepixel_fast.errors import InputError
+from onepixel_fast.core.errors import InputError
 from onepixel_fast.runs import load_results, open_run
 from onepixel_fast.runs.journal import read_journal
 from tests.support.inputs import SHAPE, brightest_channel, save_brightest_channel, save_picture

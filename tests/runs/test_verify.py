@@ -7,7 +7,7 @@ import pytest
 
 import onepixel_fast as opf
 from onepixel_fast.core.case import Case
-from onepixel_fast.runs.origin import Origin
+from onepixel_fast.runs.given import Given
 from tests.support.inputs import SHAPE, save_brightest_channel, save_picture
 from tests.support.runs import IMAGES, colour_model, onepixel, read_lines, run, snapshot, write_lines
 
@@ -83,7 +83,7 @@ def test_a_spoilt_png_fails(folder, spoil, cause):
         ({"png": "../model.onnx"}, "is not one that a run writes"),
         ({"png": None}, "is not one that a run writes"),
         ({"mask": "?"}, "mask"),
-        ({"mask": Origin.of(Case(0, "0", IMAGES[0], mask=np.zeros(SHAPE[:2], bool))).mask}, "outside the mask"),
+        ({"mask": Given.of(Case(0, "0", IMAGES[0], mask=np.zeros(SHAPE[:2], bool))).mask}, "outside the mask"),
     ],
 )
 def test_a_doctored_record_fails(folder, fields, cause):

@@ -6,8 +6,8 @@ import PIL.Image
 from onnx import TensorProto, helper, numpy_helper
 
 from onepixel_fast.core.edits import ImageShape
-from onepixel_fast.core.resize import Resize
 from onepixel_fast.data.cases import open_cases
+from onepixel_fast.data.images.resize import Resize
 
 SHAPE = ImageShape(5, 9, 3)
 COLOURS = ("red", "green", "blue")  # not in sorted order

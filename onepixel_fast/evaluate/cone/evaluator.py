@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import onnxruntime as ort
 
+from onepixel_fast.classifiers.encoding import Encoding
+from onepixel_fast.classifiers.runtime import Device
+from onepixel_fast.classifiers.scores import ScoreKind, decode
 from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores
 from onepixel_fast.evaluate.base import Slots, slots_for
 from onepixel_fast.evaluate.cone.indices import IndexProgram
 from onepixel_fast.evaluate.cone.rewrite import IMAGE
 from onepixel_fast.evaluate.cone.trace import SLOTS
 from onepixel_fast.evaluate.lanes import Lanes, Pace
-from onepixel_fast.models.encoding import Encoding
-from onepixel_fast.models.runtime import Device
-from onepixel_fast.models.scores import ScoreKind, decode
 from onepixel_kernels.cone import Indexer
 
 

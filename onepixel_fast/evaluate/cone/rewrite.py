@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
+from onepixel_fast.classifiers.encoding import Encoding
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.costs import FUSED_INTO_CONV, Costs
@@ -15,7 +16,6 @@ from onepixel_fast.evaluate.cone.trace import Patch, Stored, Trace
 from onepixel_fast.evaluate.graph.builder import GraphBuilder
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.simplify import OPSET
-from onepixel_fast.models.encoding import Encoding
 
 IMAGE, SCORES = "image", "scores"
 

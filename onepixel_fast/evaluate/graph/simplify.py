@@ -15,14 +15,14 @@ from onnx_ir.passes.common import (
     ShapeInferencePass,
 )
 
+from onepixel_fast.classifiers.encoding import Encoding
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.classifiers.runtime import open_session
 from onepixel_fast.evaluate.graph.passes import (
     flatten_whole_map_convolutions,
     strip_normalisation,
     widen_half_precision,
 )
-from onepixel_fast.models.encoding import Encoding
-from onepixel_fast.models.onnx_classifier import OnnxClassifier
-from onepixel_fast.models.runtime import open_session
 
 OPSET = 18  # the oldest that the cone writes
 IR_VERSION = 8  # the oldest that goes with that opset

@@ -1,0 +1,99 @@
+"""What was understood of a model, whether it suits some images, and how fast it can be attacked."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from onepixel_fast.api.accuracy import Sample, is_near_chance
+from onepixel_fast.api.facts import counted, input_facts, model_facts, resize_words
+from onepixel_fast.classifiers.base import probe_images
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.core.edits import Image, ImageShape
+from onepixel_fast.data.cases import Cases
+from onepixel_fast.model import Model
+
+_SECONDS_FOR_ACCURACY = 10.0
+_MOST_SCORED_IMAGES = 10_000
+_SECONDS_PER_TIMING = 0.5
+_SHOWN_CLASSES = 4
+
+
+def inspect_model(model: Model, cases: Cases | None = None, pixels: int = 1) -> Iterator[tuple[str, str]]:
+    """Named facts, the quick ones first."""
+    shape = cases.shape if cases is not None else model.image_shape
+    yield from model_facts(model)
+    if shape is None:
+        if isinstance(graph := model.classifier, OnnxClassifier):
+            yield "Graph input", f"{graph.input_name}: {graph.dtype} {graph.input}"
+            yield "Graph output", graph.output_name
+        yield "Size", "not stated by the model; give IMAGES or --image-shape H,W,C to see the rest"
+        return
+    yield from _graph_facts(model, shape)
+    if cases is None:
+        yield "Size", "{}x{}x{}; other sizes: ".format(*shape) + resize_words(model.resize)
+    else:
+        yield from input_facts(cases)
+        yield from _accuracy_facts(model, cases)
+    plan = model.plan(shape, pixels)
+    yield "Evaluator", f"{plan.kind}, for {counted(pixels, 'pixel')}"
+    yield from ((name[:1].upper() + name[1:], note) for name, note in plan.notes.items())
+    image = next((case.image for case in cases or () if case.image is not None), probe_images(shape)[0])
+    yield "Speed", _speed(model, image, pixels)
+
+
+def _graph_facts(model: Model, shape: ImageShape) -> Iterator[tuple[str, str]]:
+    classifier = model.prepare(shape)
+    count = model.class_count(probe_images(shape))
+    if isinstance(classifier, OnnxClassifier):
+        encoding = classifier.encoding(shape)
+        layout = "NCHW" if encoding.channels_first else "NHWC"
+        sizes = ", ".join(map(str, (classifier.fixed_batch or "n", *encoding.shape)))
+        flat = ", flattened" * (len(encoding.shape) == 1)
+        yield "Graph input", f"{classifier.input_name}: {encoding.table.dtype} ({sizes}), {layout}{flat}"
+        if classifier.batch_dependent:
+            yield "Batch", "one image at a time, since this graph's answers depend on the batch"
+        yield "Graph output", f"{classifier.output_name}, read as {classifier.score_kind}"
+    elif problem := getattr(classifier, "export_problem", None):
+        yield "Runs in torch", str(problem)
+    names = model.classes or ()
+    shown = "; ".join(names[:_SHOWN_CLASSES]) + "; ..." * (len(names) > _SHOWN_CLASSES)
+    yield "Classes", f"{count:,} ({shown or 'no names; --classes FILE gives them'})"
+
+
+def _accuracy_facts(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:
+    if cases.labels is None:
+        yield "Clean accuracy", "unknown without labels"
+        return
+    sample = Sample(model, cases, _MOST_SCORED_IMAGES)
+    deadline = time.monotonic() + _SECONDS_FOR_ACCURACY
+    sample.grow(lambda _: time.monotonic() > deadline)
+    near_chance = is_near_chance(sample.accuracy, sample.classes)
+    sampled = ", on a sample" * (sample.accuracy.total < cases.available)
+    yield "Clean accuracy", f"{sample.accuracy}{sampled}" + ": near chance, so check the preprocessing" * near_chance
+    for preset in sample.better_presets():
+        yield "Scores better", str(preset)
+
+
+def _speed(model: Model, image: Image, pixels: int) -> str:
+    shape = ImageShape(*image.shape)
+    evaluator = model.evaluator(shape, pixels)
+    evaluator.load(0, image)
+    rng = np.random.default_rng(0)
+    bounds = [shape.height, shape.width, *[256] * shape.channels]
+    slots = np.zeros(evaluator.batch, np.int32)
+    fast = _per_second(
+        lambda: len(evaluator.scores(slots, rng.integers(0, bounds, (len(slots), pixels, len(bounds)), np.int32)))
+    )
+    images = image[None].repeat(model.prepare(shape).batch_size(shape), axis=0)
+    plain = _per_second(lambda: len(model.scores(images)))
+    digits = int(plain < 100)
+    return f"{fast:,.{digits}f} evaluations a second; the plain model makes {plain:,.{digits}f} ({fast / plain:.1f}x)"
+
+
+def _per_second(evaluate: Callable[[], int]) -> float:
+    evaluate()  # the first call allocates, and fills the clean activations
+    start, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < _SECONDS_PER_TIMING:
+        count += evaluate()
+    return count / elapsed

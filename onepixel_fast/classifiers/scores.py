@@ -1,0 +1,99 @@
+"""Raw outputs of any kind, turned into log-scores."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onepixel_fast.core.edits import Scores
+from onepixel_fast.core.errors import InputError
+
+ScoreKind = Literal["logits", "probabilities"]
+
+_ROUNDING = 0.02  # how far float16, 8-bit or printed probabilities may miss a sum of 1
+_BELOW_ZERO = -1e-6  # 1 - p can round to just under 0
+_IMPOSSIBLE = 750.0  # exp(-750) is 0 in float64
+
+
+def decode(raw: Any, n: int, kind: ScoreKind) -> Scores:
+    """Finite log-scores `(n, classes)`. A lone output becomes two classes, and a broken answer a row of NaN."""
+    rows = as_rows(raw, n)
+    scores = rows.astype(np.float64)
+    if kind == "logits":
+        if scores.shape[1] == 1:
+            scores = np.hstack([np.zeros_like(scores), scores])
+        return scores if np.isfinite(scores).all() else _mend(scores)
+
+    scores[~np.isfinite(scores).all(axis=1)] = np.nan
+    if not in_unit_range(scores):
+        raise not_probabilities(scores)
+    if scores.shape[1] == 1:
+        scores = np.hstack([1 - scores, scores])
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.maximum(scores, 0))
+    # Zero ranks just under the least probability that the model can express.
+    least = np.finfo(rows.dtype if rows.dtype.kind == "f" else np.float32).smallest_subnormal
+    return np.maximum(logs, np.log(float(least)) - 1)
+
+
+def as_rows(raw: Any, n: int) -> NDArray[Any]:
+    """The output as `(n, outputs)`, from `(n, K, 1, 1)`, `(n,)`, one image's `(K,)` or ZipMap's dictionaries."""
+    try:
+        if isinstance(raw, list) and all(isinstance(answer, Mapping) for answer in raw):
+            raw = [[answer[key] for key in sorted(answer)] for answer in raw]
+        array = np.asarray(raw)
+    except (TypeError, ValueError):
+        array = np.asarray(None)
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"The model returned a {type(raw).__name__} that is not an array of scores (images, classes).")
+    per_image = array.shape[1:] if array.shape[:1] == (n,) else array.shape if n == 1 else None
+    if per_image is None or array.size == 0 or sum(size > 1 for size in per_image) > 1:
+        raise InputError(
+            f"For {n} image(s) the model returned shape {array.shape}. A classifier returns (images, classes); "
+            "if another output holds the class scores, name it with output= (--output)."
+        )
+    if array.dtype.kind != "f" and array.size == n:
+        raise InputError("The model returned labels. The attack needs scores: logits or probabilities for each class.")
+    return array.reshape(n, -1)
+
+
+def finite_rows(rows: NDArray[Any]) -> NDArray[np.float64]:
+    return rows[np.isfinite(rows).all(axis=1)].astype(np.float64)
+
+
+def in_unit_range(rows: NDArray[Any]) -> bool:
+    return not ((rows < _BELOW_ZERO) | (rows > 1 + _ROUNDING)).any()
+
+
+def could_be_probabilities(rows: NDArray[Any]) -> bool:
+    rows = finite_rows(rows)
+    return in_unit_range(rows) and (rows.shape[1] == 1 or bool((abs(rows.sum(axis=1) - 1) <= _ROUNDING).all()))
+
+
+def not_probabilities(rows: NDArray[Any]) -> InputError:
+    rows = finite_rows(rows)
+    sums = rows.sum(axis=1)
+    return InputError(
+        f"The model's scores were taken for probabilities, but these are not: they run from {rows.min():g} to "
+        f"{rows.max():g}, and sum to {sums[abs(sums - 1).argmax()]:g} for one image. Say what they are with "
+        "scores='logits' or scores='probabilities' (--scores)."
+    )
+
+
+def agree(first: Scores, second: Scores, dtype: np.dtype[Any]) -> bool:
+    """Whether two sets of scores differ by no more than the rounding of a model that computes in this type."""
+    if first.shape != second.shape:
+        return False
+    # Classes this far behind have probabilities that are mostly rounding.
+    behind, tolerance = (8, 2e-2) if dtype == np.float16 else (30, 1e-4)
+    first, second = (np.maximum(side - side.max(axis=1, keepdims=True), -behind) for side in (first, second))
+    spread = -np.nan_to_num(first).min()
+    return np.allclose(first, second, rtol=0, atol=tolerance * (1 + spread), equal_nan=True)
+
+
+def _mend(logits: Scores) -> Scores:
+    """Minus infinity is the log of a zero probability. NaN or plus infinity spoils its row."""
+    logits[~np.isfinite(logits.max(axis=1))] = np.nan
+    lowest = np.where(np.isneginf(logits), np.inf, logits).min(axis=1, keepdims=True)
+    return np.where(np.isneginf(logits), lowest - _IMPOSSIBLE, logits)

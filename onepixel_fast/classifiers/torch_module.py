@@ -1,0 +1,200 @@
+"""A `torch.nn.Module`: exported for the fast path, or run in torch where that fails."""
+
+import copy
+import hashlib
+import io
+import logging
+import shutil
+import tempfile
+import warnings
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from onepixel_fast.classifiers.base import Classifier, probe_images
+from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
+from onepixel_fast.classifiers.function import AnsweringClassifier
+from onepixel_fast.classifiers.layout import Layout
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.classifiers.runtime import brief, choose_device
+from onepixel_fast.classifiers.scores import ScoreKind, agree, decode
+from onepixel_fast.core.edits import Image, ImageShape
+from onepixel_fast.core.errors import InputError
+
+_OPSET = 18
+
+
+class TorchClassifier(AnsweringClassifier):
+    """Holds a copy of the module, in evaluation mode. `prepare` returns its export where that is faithful."""
+
+    preprocessing: Preprocessing
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        *,
+        device: str,
+        threads: int,
+        preprocessing: Preprocessing,
+        image_shape: ImageShape | None,
+        layout: Layout | None,
+        score_kind: ScoreKind | None,
+        output: str | None,
+    ) -> None:
+        super().__init__(threads=threads, image_shape=image_shape, score_kind=score_kind)
+        try:
+            self.module = copy.deepcopy(module).cpu().eval()
+        except Exception as error:  # copying runs the module's own code
+            raise InputError(
+                f"The module cannot be copied ({brief(error)}). Give load_model a function that calls it instead."
+            ) from error
+        self.preprocessing = preprocessing
+        self.device = choose_device(device)
+        self.export_problem: str | None = None  # why it runs in torch
+        self._wanted_device, self._stated_kind = device, score_kind
+        self._layout: Layout = layout or "nchw"
+        self._scorer = _ScoresOnly(self.module, output).eval()
+        self._dtype = next((part.dtype for part in self.module.parameters() if part.is_floating_point()), torch.float32)
+        self._torch_device = "cpu"
+        self._exports: dict[ImageShape, OnnxClassifier | None] = {}
+
+    def prepare(self, shape: ImageShape) -> Classifier:
+        if shape not in self._exports:
+            super().prepare(shape)
+            self._exports[shape] = self._export(shape)
+            if self._exports[shape] is None:
+                self._stay_in_torch()
+        return self._exports[shape] or self
+
+    def with_preprocessing(self, preprocessing: Preprocessing) -> Self:
+        twin = super().with_preprocessing(preprocessing)
+        twin._exports = {shape: old and old.with_preprocessing(preprocessing) for shape, old in self._exports.items()}
+        return twin
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256(" ".join(type(part).__name__ for part in self.module.modules()).encode())
+        for value in self.module.state_dict().values():
+            if isinstance(value, torch.Tensor):
+                dense = value.dequantize() if value.is_quantized else value.to_dense()
+                digest.update(dense.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes())
+        return digest.hexdigest()
+
+    def _tensor(self, images: Image) -> torch.Tensor:
+        height, width, channels = images.shape[1:]
+        first = self._layout == "nchw"
+        sizes = (channels, height, width) if first else (height, width, channels)
+        dtype = np.float64 if self._dtype == torch.float64 else np.float32
+        values = Encoding.of(self.preprocessing, sizes, channels, first, dtype)(images)
+        return torch.from_numpy(values).to(self._torch_device, self._dtype)
+
+    def _answer(self, images: Image) -> Any:
+        tensor = self._tensor(images)
+        try:
+            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                scores = self._scorer(tensor).cpu()
+        except RuntimeError as error:
+            raise InputError(
+                f"The module fails on an input of shape {tuple(tensor.shape)}: {brief(error)}. Give images of the "
+                "shape that it was trained on, or state that with image_shape=(H, W, C)."
+            ) from error
+        return (scores.float() if scores.dtype == torch.bfloat16 else scores).numpy()
+
+    def _export(self, shape: ImageShape) -> OnnxClassifier | None:
+        probes = probe_images(shape)
+        expected = np.concatenate([self._rows(image[None]) for image in probes])
+        # TorchScript cannot be traced inside a wrapper.
+        module = self.module if isinstance(self.module, torch.jit.ScriptModule) else self._scorer
+        for dynamo in (False, True):  # tracing takes a fraction of the time; dynamo covers more
+            folder = Path(tempfile.mkdtemp(prefix="onepixel-"))
+            try:
+                _write_onnx(module, self._tensor(probes[: 2 if dynamo else 1]), folder / "model.onnx", dynamo)
+                export = OnnxClassifier(
+                    folder / "model.onnx",
+                    device=self._wanted_device,
+                    threads=self.threads,
+                    preprocessing=self.preprocessing.describe(),
+                    image_shape=shape,
+                    layout=self._layout,
+                    score_kind=self._stated_kind,
+                )
+                if not agree(export.scores(probes), decode(expected, len(probes), export.score_kind), expected.dtype):
+                    raise ValueError("its export gives other scores")
+            except Exception as error:  # exporters fail in many ways, and torch itself can still run the module
+                self.export_problem = brief(error)
+                shutil.rmtree(folder)
+                continue
+            export.keep_alive = _Folder(folder)
+            self.export_problem = None
+            return export
+        return None
+
+    def _stay_in_torch(self) -> None:
+        if self.device == "cuda" and not torch.cuda.is_available():
+            if self._wanted_device == "cuda":
+                raise InputError("The module cannot be exported, and this torch has no CUDA. Use device='cpu'.")
+            self.device = "cpu"
+        self._torch_device = self.device
+        self._scorer.to(self.device)
+        logging.getLogger(__name__).warning(
+            "The module runs in torch, off the fast path. Its export failed: %s", self.export_problem
+        )
+
+
+class _Folder:
+    """Removes a temporary folder when the last classifier that reads it has gone, or at exit."""
+
+    def __init__(self, path: Path) -> None:
+        weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
+
+
+class _ScoresOnly(torch.nn.Module):
+    def __init__(self, module: torch.nn.Module, output: str | None) -> None:
+        super().__init__()
+        self.module, self.output = module, output
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        answer = self.module(image)
+        if isinstance(answer, torch.Tensor):
+            return answer
+        if hasattr(answer, "_asdict"):
+            answer = answer._asdict()
+        if not isinstance(answer, Mapping | tuple | list):
+            raise InputError(f"The module returned a {type(answer).__name__}. It must return a tensor of scores.")
+        parts = answer.items() if isinstance(answer, Mapping) else enumerate(answer)
+        found = {str(name): part for name, part in parts if isinstance(part, torch.Tensor) and part.is_floating_point()}
+        name = next(iter(found)) if self.output is None and len(found) == 1 else str(self.output)
+        if name not in found:
+            raise InputError(
+                f"The module's outputs are {list(found)}. Name the one that holds the scores with output=."
+            )
+        return found[name]
+
+
+def _write_onnx(module: torch.nn.Module, example: torch.Tensor, path: Path, dynamo: bool) -> None:
+    names: dict[str, Any] = {"input_names": ["image"], "output_names": ["scores"], "opset_version": _OPSET}
+    if dynamo:
+        names["dynamic_shapes"] = ({0: torch.export.Dim.AUTO},)
+    else:
+        names["dynamic_axes"] = {"image": {0: "batch"}, "scores": {0: "batch"}}
+    with _silence() as caught:
+        torch.onnx.export(module, (example,), str(path), dynamo=dynamo, verbose=False, **names)
+    # A trace freezes any branch that depends on the pixels, and no set of probes is sure to show that.
+    if frozen := [warning for warning in caught if issubclass(warning.category, torch.jit.TracerWarning)]:
+        raise ValueError(frozen[0].message)
+
+
+@contextmanager
+def _silence() -> Iterator[list[warnings.WarningMessage]]:
+    sink, disabled = io.StringIO(), logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with redirect_stdout(sink), redirect_stderr(sink), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield caught
+    finally:
+        logging.disable(disabled)

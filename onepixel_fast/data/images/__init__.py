@@ -1,0 +1,1 @@
+"""Images as people keep them, read as 8-bit pixels."""

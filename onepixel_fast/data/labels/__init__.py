@@ -1,0 +1,1 @@
+"""Labels, targets and class names as people write them."""

@@ -1,0 +1,65 @@
+"""Small text tables, as spreadsheets and editors save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.limits import MAX_TEXT_BYTES
+
+SEPARATORS = "\t;|,"
+_ROWS_TO_CHOOSE_BY = 200
+_WHOLE_NUMBER = re.compile(r"'?([+-]?\d{1,18})(?:[.,]0*)?")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+def whole_number(text: str) -> int | None:
+    """The number in `3`, or in a spreadsheet's `3.0` and `3,00`."""
+    match = _WHOLE_NUMBER.fullmatch(text.strip())
+    return int(match[1]) if match else None
+
+
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    if not path.is_file():
+        raise InputError(f"There is no file {path}; check the path.")
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB; keep only the rows that you need.")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook; save the sheet as CSV and give that.")
+    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10.0).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path} is not text that can be read; save it as UTF-8.")
+    return str(text)
+
+
+def split_rows(text: str, separators: str = SEPARATORS) -> list[Row]:
+    """The rows that hold anything, split by the separator that gives most of them the same number of cells."""
+    lines = io.StringIO(text, newline=None).readlines()
+    opening = [line for line in lines if line.strip()][:_ROWS_TO_CHOOSE_BY]
+
+    def even_rows(separator: str) -> int:
+        widths = Counter(len(row.cells) for row in _split(opening, separator))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    return _split(lines, max(separators, key=even_rows))
+
+
+def _split(lines: list[str], separator: str) -> list[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"Line {reader.line_num} of the table cannot be read ({error}); save it as CSV.") from error
+    return [row for row in rows if any(row.cells)]

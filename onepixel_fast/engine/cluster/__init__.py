@@ -1,0 +1,12 @@
+"""Runs on many processes or machines, by handing chunks of images to Dask."""
+
+from importlib.util import find_spec
+
+from onepixel_fast.core.errors import InputError
+
+if find_spec("distributed") is None:
+    raise InputError("Workers and clusters need Dask; install it with: pip install 'onepixel-fast[cluster]'")
+
+from onepixel_fast.engine.cluster.client import run_cases_on_cluster
+
+__all__ = ["run_cases_on_cluster"]

@@ -1,0 +1,120 @@
+"""Cuts the cases into chunks of about a second, and keeps a bounded number of them in flight."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent import futures
+from itertools import count, islice
+from math import ceil
+
+import cloudpickle
+from distributed import Client, Future, KilledWorker
+
+import onepixel_fast
+from onepixel_fast.core.case import Case, Finished
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.engine import Settings
+from onepixel_fast.engine.cluster.connection import RESUME, call, patience, scheduler_lost
+from onepixel_fast.engine.cluster.worker import Outcome, attack_chunk
+from onepixel_fast.strategies import SparseRS
+
+CHUNK_SECONDS = 1.0
+CHUNK_IMAGES, CHUNK_BYTES = 256, 8 * 2**20  # at most
+CHUNKS_PER_THREAD = 2  # one running, and one at hand
+SPARSE_RS_IMAGES = 16  # it asks for one candidate at a time, so only many images can fill a batch
+POLL_SECONDS = 0.5
+
+
+class Feeder:
+    def __init__(self, client: Client, engine: str, settings: Settings, first: Case, rest: Iterator[Case]) -> None:
+        assert first.image is not None
+        self._client, self._engine = client, engine
+        self._loop = call(client, _running_loop)
+        self._waiting, self._unread = deque([first]), rest
+        self._flying: dict[futures.Future[Outcome], list[Case]] = {}
+        self._numbers = count()
+        self._largest = max(1, min(CHUNK_IMAGES, CHUNK_BYTES // first.image.nbytes))
+        self._smallest = min(self._largest, SPARSE_RS_IMAGES if isinstance(settings.strategy, SparseRS) else 1)
+        self._size = self._smallest
+        self._images = self._seconds = 0.0
+        self._threads = 1
+        self._next_poll, self._last_manned = 0.0, time.monotonic()
+
+    def results(self) -> Iterator[Finished]:
+        while True:
+            self._poll()
+            self._submit()
+            if not self._flying:
+                return
+            landed, _ = futures.wait(self._flying, POLL_SECONDS, futures.FIRST_COMPLETED)
+            for gathered in landed:
+                cases = self._flying.pop(gathered)
+                outcome = self._outcome(gathered, cases)
+                self._resize(len(cases), outcome.seconds)
+                for case in cases:
+                    yield Finished(case, outcome.results[case.index])
+
+    def cancel(self) -> None:
+        for gathering in self._flying:
+            gathering.cancel()
+
+    def _poll(self) -> None:
+        now = time.monotonic()
+        if now < self._next_poll:
+            return
+        self._next_poll = now + POLL_SECONDS
+        threads = sum(call(self._client, self._client.nthreads).values())
+        self._threads = max(1, threads)
+        if stream := self._client.scheduler_comm:
+            stream.recent_message_log.clear()  # a debugging aid that would keep the last 1,000 chunks alive
+        if threads:
+            self._last_manned = now
+        elif now - self._last_manned > 2 * patience():
+            raise InputError(f"The Dask cluster has had no worker for {2 * patience():.0f} s; start one. {RESUME}")
+
+    def _submit(self) -> None:
+        while len(self._flying) < CHUNKS_PER_THREAD * self._threads:
+            # Reading ahead shows when the end is near, so that the last chunks can be small.
+            shares = CHUNKS_PER_THREAD * self._threads
+            self._waiting.extend(islice(self._unread, max(0, self._size * shares - len(self._waiting))))
+            if not self._waiting:
+                return
+            cases = [self._waiting.popleft() for _ in range(min(self._size, ceil(len(self._waiting) / shares)))]
+            if self._client.status != "running":
+                raise scheduler_lost()
+            future = self._client.submit(
+                attack_chunk,
+                *(self._engine, onepixel_fast.__version__, cloudpickle.dumps(cases)),
+                key=(f"onepixel-{self._engine.split()[-1]}", next(self._numbers)),
+            )
+            self._flying[asyncio.run_coroutine_threadsafe(_gather(future), self._loop)] = cases
+
+    def _outcome(self, gathered: futures.Future[Outcome], cases: list[Case]) -> Outcome:
+        try:
+            return gathered.result()
+        except KilledWorker as error:
+            raise InputError(
+                f"Worker after worker died on the chunk that begins with image {cases[0].id}. The model may crash "
+                f"there, or the workers may have too little memory; see their logs. {RESUME}"
+            ) from error
+        except futures.CancelledError as error:
+            raise scheduler_lost() from error
+
+    def _resize(self, images: int, seconds: float) -> None:
+        # Older chunks fade. A few easy images say little about the next, so no chunk outgrows the evidence.
+        self._images, self._seconds = 0.9 * self._images + images, 0.9 * self._seconds + seconds
+        fitting = int(CHUNK_SECONDS * self._images / max(self._seconds, 1e-6))
+        self._size = max(self._smallest, min(fitting, int(self._images), self._largest))
+
+
+async def _gather(future: Future) -> Outcome:
+    """A finished chunk can be lost with its worker, and be run again. Waiting on the loop keeps the polling going."""
+    try:
+        return await future
+    finally:
+        future.release()
+
+
+async def _running_loop() -> asyncio.AbstractEventLoop:
+    return asyncio.get_running_loop()

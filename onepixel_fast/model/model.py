@@ -1,0 +1,200 @@
+"""A loaded model: the untouched classifier, its class names, and its fast paths."""
+
+import dataclasses
+import functools
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from onepixel_fast.classifiers.base import Classifier
+from onepixel_fast.classifiers.encoding import PerChannel, Preprocessing
+from onepixel_fast.classifiers.runtime import Device
+from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores, to_probabilities
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.limits import MAX_PIXELS
+from onepixel_fast.data.images.arrays import as_batch, as_image, to_numpy
+from onepixel_fast.data.images.resize import Resize
+from onepixel_fast.evaluate.base import Evaluator
+from onepixel_fast.evaluate.plan import Plan, make_plan, pixel_bucket
+
+Source = Path | Callable[..., Any]  # an ONNX file, a torch module or a function
+
+_KEPT_PLANS = 3  # each holds a copy of the weights
+
+
+@dataclasses.dataclass(frozen=True)
+class Provenance:
+    """Where a model came from, with the options that its classifier does not hold."""
+
+    source: Source
+    name: str
+    kind: str  # "named", "file", "module" or "function"
+    scores: str
+    output: str | None
+    layout: str | None
+    device: str  # as asked for, so that a cluster's workers can each resolve "auto"
+
+
+@dataclasses.dataclass
+class _Held:
+    """What `predict_edits` keeps, so that further edits of one image reuse its clean activations."""
+
+    plan: Plan
+    evaluator: Evaluator
+    image: Image = dataclasses.field(default_factory=lambda: np.empty(0, np.uint8))
+
+
+class Model:
+    """Made by `load_model`."""
+
+    def __init__(
+        self, classifier: Classifier, provenance: Provenance, classes: tuple[str, ...] | None, resize: Resize
+    ) -> None:
+        self.source, self.name, self.resize = provenance.source, provenance.name, resize
+        self.image_shape, self.channels, self.threads = classifier.image_shape, classifier.channels, classifier.threads
+        self.preprocessing, self.requested_device = classifier.preprocessing, provenance.device
+        self.classifier = classifier  # the one that served the latest images: a torch module hands over to its export
+        self._loaded, self._provenance, self._classes = classifier, provenance, classes
+        self._plans: dict[tuple[ImageShape, int, bool], Plan] = {}  # the least recently used comes first
+        self._held: _Held | None = None
+        self._lock = threading.RLock()
+        if self.image_shape:
+            self.prepare(self.image_shape)
+
+    @property
+    def device(self) -> Device:
+        return self.classifier.device
+
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        return self._classes or self.classifier.class_names
+
+    def predict(self, images: ArrayLike) -> NDArray[np.float64]:
+        """Probabilities `(n, classes)` from the untouched model, for uint8 images at its input size."""
+        scores = self.scores(as_batch(images, self.image_shape))
+        if len(broken := np.flatnonzero(np.isnan(scores).any(axis=1))):
+            raise InputError(
+                f"The model returned NaN or infinity for image {broken[0]}. Check its weights, and its preprocessing "
+                "(scale, mean and std)."
+            )
+        return to_probabilities(scores) if len(scores) else scores
+
+    def predict_edits(self, image: ArrayLike, edits: ArrayLike) -> NDArray[np.float64]:
+        """Probabilities `(n, classes)` of one image under each of `n` candidates, on the fastest exact path.
+
+        `edits` is `(n, pixels, 2 + C)`: row, column, colour. Of two entries for one pixel, the later wins.
+        """
+        pixels = as_image(image, self.image_shape)
+        shape = ImageShape(*pixels.shape)
+        candidates = _checked_edits(edits, shape)
+        if candidates.size == 0:
+            return self.predict(pixels[None]).repeat(len(candidates), axis=0)
+        with self._lock:
+            plan = self.plan(shape, candidates.shape[1], exact=self.prepare(shape).device == "cuda")
+            if self._held is None or self._held.plan is not plan:
+                self._held = _Held(plan, plan.evaluator(1))
+            if not np.array_equal(self._held.image, pixels):
+                self._held.evaluator.load(0, pixels)
+                self._held.image = pixels.copy()
+            return to_probabilities(self._held.evaluator.scores(np.zeros(len(candidates), np.int32), candidates))
+
+    def scores(self, images: Image) -> Scores:
+        """Log-scores from the untouched model, for a checked batch `(n, H, W, C)`. A broken answer is a row of NaN."""
+        scores = self.prepare(ImageShape(*images.shape[1:])).scores(images)
+        self._check_classes()
+        return scores
+
+    def class_count(self, images: Image) -> int:
+        """A function is asked about the first image, unless it has answered before."""
+        return self.prepare(ImageShape(*images.shape[1:])).class_count or self.scores(images[:1]).shape[1]
+
+    def prepare(self, shape: ImageShape) -> Classifier:
+        """The untouched classifier for images of this shape. A torch module is exported now, if it has not been."""
+        with self._lock:
+            self.classifier = self._loaded.prepare(shape)
+            self._check_classes()
+            return self.classifier
+
+    def plan(self, shape: ImageShape, pixels: int, *, exact: bool = False) -> Plan:
+        """`exact` rules out the reduced precision that a search may use on a GPU."""
+        shape, pixels = ImageShape(*shape), pixel_bucket(pixels)
+        with self._lock:
+            plan = self._plans.pop((shape, pixels, exact), None)
+            if len(self._plans) == _KEPT_PLANS:
+                del self._plans[next(iter(self._plans))]
+            plan = plan or make_plan(self.prepare(shape), shape, pixels, exact=exact)
+            self._plans[shape, pixels, exact] = plan
+            return plan
+
+    def evaluator(self, shape: ImageShape, pixels: int) -> Evaluator:
+        """A fresh one, for the caller alone."""
+        return self.plan(shape, pixels).evaluator()
+
+    def with_preprocessing(
+        self, scale: float = 1 / 255, mean: PerChannel = 0, std: PerChannel = 1, bgr: bool = False
+    ) -> "Model":
+        """The same loaded weights, fed `(pixel * scale - mean) / std`."""
+        if self.preprocessing is None:
+            raise InputError("A function takes the pixels themselves. Scale and normalise them inside it.")
+        classifier = self._loaded.with_preprocessing(Preprocessing.of(scale, mean, std, bgr))
+        return Model(classifier, self._provenance, self._classes, self.resize)
+
+    def files(self) -> list[Path]:
+        """The graph, then its side files. Empty for a function, and for a module that has no export."""
+        return self.classifier.files()
+
+    def describe(self) -> dict[str, Any]:
+        """Plain JSON that `reload_model` rebuilds the model from. Using the model does not change it."""
+        provenance, preprocessing = self._provenance, self.preprocessing
+        return {
+            "name": provenance.name,
+            "kind": provenance.kind,
+            "location": str(provenance.source) if isinstance(provenance.source, Path) else None,
+            "sha256": self._sha256,
+            "preprocessing": preprocessing and preprocessing.describe(),
+            "image_shape": self.image_shape and list(self.image_shape),
+            "layout": provenance.layout,
+            "scores": provenance.scores,
+            "output": provenance.output,
+            "classes": self._classes and list(self._classes),
+            "resize": self.resize.describe(),
+        }
+
+    def __repr__(self) -> str:
+        size = "x".join(map(str, self.image_shape)) if self.image_shape else "any size"
+        return f"<Model {self.name}, {size}, on {self.device}>"
+
+    @functools.cached_property
+    def _sha256(self) -> str | None:
+        return self._loaded.sha256()
+
+    def _check_classes(self) -> None:
+        count = self.classifier.class_count
+        if self._classes and count not in (None, len(self._classes)):
+            raise InputError(
+                f"There are {len(self._classes)} class names, but the model scores {count} classes. "
+                "Give one name for each, in the model's order, with classes= (--classes)."
+            )
+
+
+def _checked_edits(edits: ArrayLike, shape: ImageShape) -> Edits:
+    array, width = to_numpy(edits, "edits"), 2 + shape.channels
+    if array.ndim != 3 or array.shape[2] != width or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(
+            f"The edits are {array.dtype} with shape {array.shape}. Give integers with shape (n, pixels, {width}): "
+            "row, column and colour."
+        )
+    if array.shape[1] > MAX_PIXELS:
+        raise InputError(f"A candidate has {array.shape[1]:,} edits; give at most {MAX_PIXELS}.")
+    outside = (array < 0) | (array >= np.array([shape.height, shape.width, *[256] * shape.channels]))
+    if outside.any():
+        candidate, edit, _ = np.argwhere(outside)[0]
+        raise InputError(
+            f"Candidate {candidate} has the edit {array[candidate, edit].tolist()}, which is out of range. Rows run "
+            f"from 0 to {shape.height - 1}, columns from 0 to {shape.width - 1}, and colours from 0 to 255."
+        )
+    return np.ascontiguousarray(array, np.int32)

@@ -1,0 +1,55 @@
+"""A run folder as it stands on disk. Reading takes no lock, so a run can be looked at while it goes on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.result import Result
+from onepixel_fast.core.results import Results
+from onepixel_fast.runs.files import JOURNAL, PNG_PATH
+from onepixel_fast.runs.journal import Entry, read_journal
+from onepixel_fast.runs.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Path
+    manifest: Manifest
+    entries: dict[int, Entry]
+
+    @cached_property
+    def results(self) -> Results:
+        return gather(self.entries.values(), self.manifest)
+
+    def png(self, result: Result) -> Path:
+        """Where a success's picture should be. A record cannot point outside the folder."""
+        if result.png is None or not PNG_PATH.fullmatch(result.png):
+            raise InputError(f"its PNG path, {result.png!r}, is not one that a run writes")
+        return self.folder / result.png
+
+
+def load_run(folder: str | PathLike[str]) -> StoredRun:
+    folder = Path(folder).expanduser()
+    manifest = Manifest.read(folder)
+    path = folder / JOURNAL
+    if not path.is_file():
+        raise InputError(f"{folder} has no {JOURNAL}. Restore it, or run the attack again.")
+    with path.open("rb") as lines:
+        return StoredRun(folder, manifest, read_journal(lines, path).entries)
+
+
+def load_results(folder: str | PathLike[str]) -> Results:
+    """The finished results in a run folder, in input order."""
+    return load_run(folder).results
+
+
+def gather(entries: Iterable[Entry], manifest: Manifest) -> Results:
+    entries = list(entries)
+    return Results(
+        (result for entry in entries for result in entry.results),
+        manifest.model.get("classes"),
+        labelled=any(entry.given.given_label is not None for entry in entries),
+    )

@@ -1,0 +1,164 @@
+"""Writing a run, so that a stop at any moment loses only the images that were in progress."""
+
+import io
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import PIL.Image
+
+from onepixel_fast.core.case import Case, Finished
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.result import Result
+from onepixel_fast.core.results import Results
+from onepixel_fast.runs.files import DRAFT_NAME, JOURNAL, MANIFEST, PICTURES, PNG_PATH, png_path
+from onepixel_fast.runs.given import Given
+from onepixel_fast.runs.journal import Entry, Journal, read_journal
+from onepixel_fast.runs.manifest import Description, Manifest, is_run
+from onepixel_fast.runs.resume import Predict, refuse_foreign_files, refuse_other_run
+from onepixel_fast.runs.store import StoredRun, gather
+
+_SECONDS_BETWEEN_SYNCS = 1.0  # a killed process loses nothing either way; this bounds what a power cut takes
+
+
+class RunWriter:
+    def __init__(self, stored: StoredRun, cases: Sequence[Case], journal: io.FileIO) -> None:
+        self._stored, self._cases, self._journal = stored, cases, journal
+        self._entries = stored.entries
+        self._next_sync = 0.0
+        self.finished_count = sum(index < len(cases) for index in self._entries)
+
+    def pending(self) -> Iterator[Case]:
+        return (self._cases[index] for index in range(len(self._cases)) if index not in self._entries)
+
+    def write(self, finished: Finished) -> None:
+        """Pictures go first, so that no line names a PNG that is not there."""
+        case, results = finished
+        if case.index in self._entries:
+            return
+        with _reporting_write_failure(self._stored.folder):
+            entry = Entry(Given.of(case), [self._with_picture(case, result) for result in results])
+            self._append(entry.lines())
+        self._entries[case.index] = entry
+        self.finished_count += 1
+
+    def results(self) -> Results:
+        """Those of today's cases. With a lowered limit, the folder holds more."""
+        asked = (entry for index, entry in self._entries.items() if index < len(self._cases))
+        return gather(asked, self._stored.manifest)
+
+    def mend(self, found: Journal) -> None:
+        """Clear away what an interrupted write left, and paint again any picture that has gone."""
+        folder = self._stored.folder
+        if self._journal.seek(0, os.SEEK_END) != found.length:
+            self._journal.truncate(found.length)
+        if not found.ends_line:
+            self._append(b"\n")
+        for path in folder.iterdir():
+            if DRAFT_NAME.fullmatch(path.name):
+                path.unlink(missing_ok=True)
+        (folder / PICTURES).mkdir(exist_ok=True)
+        with os.scandir(folder / PICTURES) as listing:
+            sizes = {f"{PICTURES}/{file.name}": file.stat().st_size for file in listing}
+        for index, entry in self._entries.items():
+            for result in entry.results:
+                if result.png and not sizes.pop(result.png, 0) and index < len(self._cases):
+                    self._with_picture(self._cases[index], result)
+        for unclaimed in filter(PNG_PATH.fullmatch, sizes):
+            (folder / unclaimed).unlink()
+
+    def _with_picture(self, case: Case, result: Result) -> Result:
+        if result.status != "fooled" or case.image is None:
+            return result
+        pixels, png = result.apply(case.image), png_path(result)
+        PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
+            self._stored.folder / png, compress_level=1
+        )
+        return replace(result, png=png)
+
+    def _append(self, data: bytes) -> None:
+        unwritten = memoryview(data)
+        while unwritten:  # a nearly full disk takes part, and raises on the rest
+            unwritten = unwritten[self._journal.write(unwritten) :]
+        if time.monotonic() >= self._next_sync:
+            os.fsync(self._journal.fileno())
+            self._next_sync = time.monotonic() + _SECONDS_BETWEEN_SYNCS
+
+
+@contextmanager
+def open_run(
+    path: str | PathLike[str],
+    *,
+    model: Description,
+    device: str,
+    settings: Description,
+    inputs: Description,
+    cases: Sequence[Case],
+    predict: Predict | None = None,
+) -> Iterator[RunWriter]:
+    """Begin or resume a run. `predict` lets a model that has no hash be recognised by its answers."""
+    folder = Path(path).expanduser()
+    manifest = Manifest.of(settings=settings, model=model, inputs=inputs, images=len(cases), device=device)
+    if is_run(folder):
+        Manifest.read(folder)  # someone else's run.json is refused before a journal is made beside it
+    else:
+        refuse_foreign_files(folder)
+    with _locked_journal(folder) as journal:
+        stored = Manifest.read(folder) if is_run(folder) else None
+        with open(journal.fileno(), "rb", closefd=False) as lines:
+            lines.seek(0)
+            found = read_journal(lines, folder / JOURNAL)
+        if stored is not None:
+            refuse_other_run(folder, stored, manifest, found.entries, cases, predict)
+            manifest = replace(manifest, images=min(max(stored.images, len(cases)), inputs.get("count", len(cases))))
+        writer = RunWriter(StoredRun(folder, manifest, found.entries), cases, journal)
+        with _reporting_write_failure(folder):
+            if manifest != stored:
+                manifest.write(folder)
+            writer.mend(found)
+        try:
+            yield writer
+        except InputError:
+            if stored is None and not found.entries:
+                _withdraw(folder, journal)
+            raise
+        with _reporting_write_failure(folder):
+            os.fsync(journal.fileno())
+
+
+@contextmanager
+def _locked_journal(folder: Path) -> Iterator[io.FileIO]:
+    """The system holds the lock, so it ends with the process and there is never a stale one to clear."""
+    from filelock import lock_descriptor, unlock_descriptor
+
+    with ExitStack() as stack:
+        with _reporting_write_failure(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            journal = stack.enter_context((folder / JOURNAL).open("a+b", buffering=0))
+        if not lock_descriptor(journal.fileno(), blocking=False):
+            raise InputError(f"{folder} is in use: another attack is writing to it. Wait, or give another folder.")
+        stack.callback(unlock_descriptor, journal.fileno())  # a forked child would otherwise keep it
+        yield journal
+
+
+def _withdraw(folder: Path, journal: io.FileIO) -> None:
+    """A run refused before its first result must not hold the folder against the corrected command."""
+    with suppress(OSError):
+        (folder / PICTURES).rmdir()
+        journal.truncate(0)
+        (folder / MANIFEST).unlink()
+
+
+@contextmanager
+def _reporting_write_failure(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror or error}. Make room there, or make it writable, "
+            "and run the same command again; what was finished is kept."
+        ) from error

@@ -1,0 +1,107 @@
+"""Hugging Face's and timm's files beside an export."""
+
+import json
+
+import pytest
+
+from onepixel_fast import load_model
+from onepixel_fast.classifiers.encoding import Preprocessing
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.data.images.resize import Resize
+from tests.support.exports import export, network
+
+HALVES = {"do_normalize": True, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+LABELS = {"id2label": {"2": "c", "0": "a", "3": "d", "1": "b"}}
+
+
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory):
+    return export(network(), tmp_path_factory.mktemp("graph") / "m.onnx", open_axes=(0, 1, 2, 3)).read_bytes()
+
+
+@pytest.fixture
+def load(graph, tmp_path):
+    def with_files(processor, config=LABELS, at="model.onnx", **options):
+        (tmp_path / at).parent.mkdir(exist_ok=True)
+        (tmp_path / at).write_bytes(graph)
+        for name, content in (("preprocessor_config.json", processor), ("config.json", config)):
+            (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+        return load_model(tmp_path / at, **options)
+
+    return with_files
+
+
+@pytest.mark.parametrize("at", ["model.onnx", "onnx/model.onnx"])
+def test_size_normalisation_and_names_are_used(load, at, tmp_path):
+    model = load({**HALVES, "size": {"height": 12, "width": 8}, "resample": 3}, at=at)
+    assert (model.image_shape, model.classes) == ((12, 8, 3), ("a", "b", "c", "d"))
+    assert model.preprocessing == Preprocessing.of(mean=0.5, std=0.5)
+    assert (model.resize, model.resize.stated) == (Resize("stretch", "bicubic"), True)
+    assert load_model(tmp_path).describe() == model.describe()
+
+
+def test_arguments_beat_the_files_even_when_they_equal_the_defaults(load):
+    processor = {**HALVES, "size": {"shortest_edge": 16}, "do_center_crop": True, "crop_size": 14}
+    model = load(processor, mean=0, image_shape=(9, 7, 3), classes=list("wxyz"), resize="stretch")
+    assert model.preprocessing == Preprocessing.of(std=0.5)
+    assert (model.image_shape, model.classes, model.resize) == ((9, 7, 3), tuple("wxyz"), Resize())
+    bare = load(processor, configs=False)
+    assert (bare.preprocessing, bare.classes, bare.resize.stated) == (Preprocessing(), None, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "processor", "side", "mode", "fraction"),
+    [
+        ("ViTFeatureExtractor", {"size": 224}, 224, "stretch", 1),
+        ("DeiTFeatureExtractor", {"size": 256, "do_center_crop": True, "crop_size": 224}, 224, "stretch", 0.875),
+        ("CLIPFeatureExtractor", {"size": 224, "do_center_crop": True, "crop_size": 224}, 224, "crop", 1),
+        ("ConvNextFeatureExtractor", {"size": 224, "crop_pct": 0.875}, 224, "crop", 0.875),
+        ("ConvNextImageProcessor", {"size": {"shortest_edge": 384}, "crop_pct": 0.875}, 384, "stretch", 1),
+        ("PoolFormerFeatureExtractor", {"size": 224, "crop_pct": 0.9}, 224, "crop", 0.9),
+        ("LevitFeatureExtractor", {"size": 224, "do_center_crop": True}, 224, "crop", 0.875),
+    ],
+)
+def test_geometry(load, kind, processor, side, mode, fraction):
+    model = load({"image_processor_type": kind, **HALVES, **processor})
+    assert (model.image_shape, model.resize) == ((side, side, 3), Resize(mode, "bilinear", fraction))
+
+
+@pytest.mark.parametrize(
+    ("processor", "expected"),
+    [
+        ({**HALVES, "do_normalize": False, "do_rescale": False}, {"scale": 1}),
+        ({"image_processor_type": "MobileViTImageProcessor", "image_mean": 0.5, "image_std": 0.5}, {"bgr": True}),
+        ({"do_flip_channel_order": True}, {"bgr": True}),
+        ({**HALVES, "rescale_factor": 2 / 255, "rescale_offset": True}, {"scale": 2 / 255, "mean": 1.5, "std": 0.5}),
+        ({**HALVES, "include_top": True}, {"mean": 0.5, "std": 0.25}),
+    ],
+)
+def test_normalisation(load, processor, expected):
+    assert load({"size": 8, **processor}).preprocessing == Preprocessing.of(**expected)
+
+
+def test_timm(load):
+    settings = {"input_size": [3, 16, 16], "interpolation": "bicubic", "crop_pct": 0.95, "mean": [0.1, 0.2, 0.3]}
+    model = load({}, {"pretrained_cfg": {**settings, "std": [1, 2, 3]}})
+    assert (model.image_shape, model.resize) == ((16, 16, 3), Resize("crop", "bicubic", 0.95))
+    assert model.preprocessing == Preprocessing.of(mean=(0.1, 0.2, 0.3), std=(1, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ("processor", "config", "cause", "cure"),
+    [
+        ({"size": 8, "do_pad": True}, {}, "do_pad", {"resize": "crop"}),
+        ({"size": {"longest_edge": 8}}, {}, "longest_edge", {"resize": "stretch"}),
+        ({"size": 8, "do_normalize": True}, {}, "image_mean", {"mean": 0, "std": 1}),
+        ({}, {"id2label": {"1": "a", "2": "b"}}, "config.json", {"classes": list("abcd")}),
+    ],
+)
+def test_what_is_not_understood_is_asked_for(load, processor, config, cause, cure):
+    with pytest.raises(InputError, match=f"{cause}.*--{next(iter(cure))}"):
+        load(processor, config)
+    assert load(processor, config, image_shape=(8, 8, 3), **cure).image_shape == (8, 8, 3)
+
+
+def test_damaged_json_is_named(load):
+    with pytest.raises(InputError, match=r"preprocessor_config\.json.*not valid JSON"):
+        load('{"size": 8')

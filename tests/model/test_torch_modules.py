@@ -1,0 +1,112 @@
+import copy
+import gc
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from torch import nn
+
+from models_onnx.export import load_in_torch
+from onepixel_fast import load_model
+from onepixel_fast.classifiers import torch_module
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.model.loader import reload_model
+from tests.support.exports import Apply, assert_edits_agree, network, pictures, probabilities
+
+NET, IMAGES = network(), pictures()
+
+
+def assert_answers_as(model, module, images=IMAGES):
+    expected = [probabilities(module, image[None])[0] for image in images]
+    np.testing.assert_allclose(model.predict(images), expected, atol=1e-4)
+    assert_edits_agree(model, images[0])
+
+
+def test_a_module_in_training_is_exported_for_evaluation_and_left_alone(capfd):
+    module = nn.Sequential(nn.BatchNorm2d(3), nn.Dropout(0.5), network()).train()
+    module[2].eval()
+    before, random_state = copy.deepcopy(module), torch.get_rng_state()
+    model = load_model(module)
+    description = model.describe()
+    assert_answers_as(model, copy.deepcopy(module).eval().requires_grad_(False))
+    assert isinstance(model.classifier, OnnxClassifier)
+    assert [part.training for part in module.modules()] == [part.training for part in before.modules()]
+    assert module[0].weight.requires_grad
+    torch.testing.assert_close(module.state_dict(), before.state_dict(), rtol=0, atol=0)
+    assert torch.equal(torch.get_rng_state(), random_state)
+    assert model.describe() == description == load_model(module).describe()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_module_gets_the_cone():
+    model = load_model(load_in_torch("nin"), image_shape=(32, 32, 3))
+    assert model.plan(model.image_shape, 1).kind == "cone"
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
+def test_a_torchscript_module():
+    model = load_model(torch.jit.trace(NET, torch.zeros(1, 3, 9, 7)))
+    assert_answers_as(model, NET)
+    assert model.files()
+
+
+def test_the_export_reloads_and_is_removed_with_the_model():
+    model = load_model(NET, image_shape=(9, 7, 3), mean=0.1)
+    [path] = model.files()
+    np.testing.assert_array_equal(reload_model(model.describe(), path).predict(IMAGES), model.predict(IMAGES))
+    with pytest.raises(InputError, match="not on disk"):
+        reload_model(model.describe())
+    twin = model.with_preprocessing()
+    del model
+    gc.collect()
+    assert_answers_as(twin, NET)
+    del twin
+    gc.collect()
+    assert not path.parent.exists()
+
+
+def test_a_branch_on_pixels_that_no_probe_takes_is_not_frozen():
+    module = Apply(NET, lambda net, x: -net(x) if x[0, 0, 0, 0] == 77 / 255 else net(x))
+    images = pictures(1)
+    images[0, 0, 0, 0] = 77
+    model = load_model(module)
+    np.testing.assert_allclose(model.predict(images), probabilities(module, images), atol=1e-4)
+
+
+def test_a_module_that_cannot_be_exported_runs_in_torch(caplog):
+    module = Apply(NET, lambda net, x: net(torch.from_numpy(ndimage.median_filter(x.cpu(), 3, axes=(2, 3))).to(x)))
+    model = load_model(module)
+    assert_answers_as(model, module)
+    assert model.files() == []
+    assert "runs in torch" in caplog.text
+
+
+def test_an_unfaithful_export_is_not_used(monkeypatch):
+    write = torch_module._write_onnx
+    monkeypatch.setattr(torch_module, "_write_onnx", lambda _, x, path, __: write(network(seed=1), x, path, False))
+    model = load_model(NET)
+    assert_answers_as(model, NET)
+    assert model.classifier.export_problem == "its export gives other scores"
+
+
+def test_several_outputs_are_asked_about():
+    module = Apply(NET, lambda net, x: {"logits": net(x), "features": x.mean((2, 3)), "loss": None})
+    with pytest.raises(InputError, match=r"'logits', 'features'.*output="):
+        load_model(module).predict(IMAGES)
+    assert_answers_as(load_model(module, output="logits"), NET)
+
+
+def test_float64_and_channels_last():
+    module = Apply(network().double(), lambda net, x: net(x.permute(0, 3, 1, 2)))
+    assert_answers_as(load_model(module, layout="nhwc"), NET)
+
+
+def test_images_that_the_module_cannot_take():
+    with pytest.raises(InputError, match=r"fails on an input of shape \(1, 1, 9, 7\)"):
+        load_model(NET).predict(pictures(shape=(9, 7, 1)))
+
+
+def test_other_weights_have_another_hash():
+    assert load_model(NET).describe()["sha256"] != load_model(network(seed=1)).describe()["sha256"]
