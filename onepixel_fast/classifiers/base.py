@@ -25,6 +25,7 @@ class Classifier(ABC):
     preprocessing: Preprocessing | None = None  # None for a function, which takes the pixels themselves
     score_kind: ScoreKind | None = None  # None until the model has first run
     class_count: int | None = None  # likewise
+    multilabel: bool = False  # its scores are the log-odds of independent tags, so their level matters too
     class_names: tuple[str, ...] | None = None  # where the model itself gives them
 
     def prepare(self, shape: ImageShape) -> "Classifier":

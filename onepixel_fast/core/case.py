@@ -7,6 +7,10 @@ from onepixel_fast.core.edits import Image, Mask
 from onepixel_fast.core.result import Result
 
 
+Tags = tuple[int, ...]  # the tags that are present, in rising order
+Label = int | Tags
+
+
 class Goal(NamedTuple):
     label: int
     target: int | None  # None is untargeted

@@ -1,7 +1,9 @@
 """A run's input as a lazy sequence of cases, each at the model's size."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -30,6 +32,7 @@ class Cases(Sequence[Case]):
     target: int | Literal["all"] | list[int] | None
     masks: Mask | None
     limit: int | None = None
+    mixed: bool = False  # the classes take turns; otherwise images come in the order of the input
 
     def __len__(self) -> int:
         return self.available if self.limit is None else min(self.limit, self.available)
@@ -44,8 +47,24 @@ class Cases(Sequence[Case]):
     @overload
     def __getitem__(self, position: slice) -> list[Case]: ...
     def __getitem__(self, position: int | slice) -> Case | list[Case]:
-        chosen = range(len(self))[position]
-        return [self._case(index) for index in chosen] if isinstance(chosen, range) else self._case(chosen)
+        chosen = self.indices[position]
+        return self.at(chosen) if isinstance(chosen, int) else [self.at(index) for index in chosen]
+
+    @cached_property
+    def indices(self) -> Sequence[int]:
+        """Where in the input each case is, in the order of their turns. A higher limit extends a lower."""
+        if not self.mixed:
+            return range(len(self))
+        ids = self.source.pixels.ids
+        folders = [name.rpartition("/")[0] for name in ids]
+        groups = self.labels.indices if self.labels else folders
+        turns: Counter[object] = Counter()
+
+        def turn(group: object) -> int:
+            turns[group] += 1
+            return turns[group]
+
+        return np.argsort([turn(group) for group in groups], kind="stable")[: len(self)].tolist()
 
     def first(self, limit: int | None) -> "Cases":
         return replace(self, limit=None if limit is None else check_count("limit", limit, 1))
@@ -80,7 +99,8 @@ class Cases(Sequence[Case]):
             "labelled": self.labels is not None,
         }
 
-    def _case(self, index: int) -> Case:
+    def at(self, index: int) -> Case:
+        """The case of the image at this place in the input, whatever the order and the limit."""
         case = Case(
             index,
             self.source.pixels.ids[index],
@@ -109,6 +129,7 @@ def open_cases(
     channels: int | None = None,
     target: Any = None,
     mask: Any = None,
+    multilabel: bool = False,
 ) -> Cases:
     """With no shape, it comes from the images. `class_count` is called only to number labels in sorted order."""
     source = open_source(images, shape, may_enlarge=resize.stated)
