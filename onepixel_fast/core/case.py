@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 from onepixel_fast.core.edits import Image, Mask
 from onepixel_fast.core.result import Result
 
-
 Tags = tuple[int, ...]  # the tags that are present, in rising order
 Label = int | Tags
 

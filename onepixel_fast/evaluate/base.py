@@ -31,5 +31,9 @@ class Declined(Exception):
     """A fast path does not apply. The message says why, for `onepixel inspect`."""
 
 
+class Fault(Declined):
+    """A fast path should have applied, and our own code failed."""
+
+
 def slots_for(bytes_per_image: int) -> int:
     return min(max(_HELD_BYTES // bytes_per_image, 2), _MOST_SLOTS)

@@ -12,7 +12,7 @@ from onepixel_fast.classifiers.base import probe_images
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.scores import agree
 from onepixel_fast.core.edits import Edits, ImageShape, Scores, apply_edits
-from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.base import Fault
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
 
@@ -41,6 +41,7 @@ class Check:
         self._edits[1, 0, :2] = self._edits[1, 1, :2]
         painted = [apply_edits(self._images[slot], edits) for slot, edits in zip(self._slots, self._edits, strict=True)]
         self._expected = classifier.scores(np.stack(painted))
+        self._tags = classifier.multilabel
         self._lone_sigmoid = classifier.score_kind == "probabilities" and classifier.class_count == 2
         # TF32 keeps as many bits as float16.
         self._precision = np.dtype(np.float16) if classifier.device == "cuda" and not exact else classifier.dtype
@@ -52,16 +53,23 @@ class Check:
         for slot, image in enumerate(self._images):
             evaluator.load(slot, image)
         sides = self._expected, evaluator.scores(self._slots, self._edits)
-        if self._lone_sigmoid:
+        if self._tags:
+            sides = _anchored(sides[0]), _anchored(sides[1])
+        elif self._lone_sigmoid:
             sides = _resolved(sides[0]), _resolved(sides[1])
         if not agree(*sides, self._precision):
-            raise Declined("the rewritten graph gives other scores than the untouched model")
+            raise Fault("the rewritten graph gives other scores than the untouched model")
         return path
 
 
 def _resolved(scores: Scores) -> Scores:
     """The other class of a sigmoid is 1 - p, which is mostly rounding once p is near 1."""
     return np.maximum(scores - scores.max(axis=1, keepdims=True), -_RESOLVED_LOG_ODDS)
+
+
+def _anchored(log_odds: Scores) -> Scores:
+    """Each tag as two classes of its own, since a tag's level matters and `agree` ignores a row's."""
+    return _resolved(np.stack([np.zeros(log_odds.size), log_odds.ravel()], axis=1))
 
 
 def faster(cone: ConePath, rival: ConePath | DensePath) -> bool:

@@ -1,6 +1,7 @@
 """Choosing the fastest path that agrees with the untouched model."""
 
 import contextlib
+import dataclasses
 import logging
 import tempfile
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from onepixel_fast.classifiers.base import Classifier
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import brief
 from onepixel_fast.core.edits import ImageShape
-from onepixel_fast.evaluate.base import Declined, Evaluator
+from onepixel_fast.evaluate.base import Declined, Evaluator, Fault
 from onepixel_fast.evaluate.checks import Check, faster
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
@@ -22,16 +23,22 @@ Built = TypeVar("Built")
 
 _HOPELESS_GAIN = 1.05  # below this estimated gain the cone is not built,
 _CERTAIN_GAIN = 2.0  # and above this one it is not timed
+_FAULT = (
+    "A fast path failed through a bug in onepixel_fast, not in your model ({}). A slower path is used, and the "
+    "results are still right. Please report this bug."
+)
 
 
 @dataclass(frozen=True)
 class Plan:
     path: DensePath | ConePath
-    notes: dict[str, str]
+    notes: dict[str, str]  # for people to read
+    reason: str | None = None  # why there is no cone
+    fault: str | None = None  # a fast path failed through a bug of ours
 
     @property
     def kind(self) -> Literal["cone", "dense"]:
-        return "dense" if "No cone" in self.notes else "cone"
+        return "cone" if isinstance(self.path, ConePath) and self.path.sparse else "dense"
 
     def evaluator(self, slots: int | None = None) -> Evaluator:
         return self.path.evaluator(slots)
@@ -45,59 +52,82 @@ def pixel_bucket(pixels: int) -> int:
 def make_plan(classifier: Classifier, shape: ImageShape, pixels: int, *, exact: bool = False) -> Plan:
     """Unless `exact`, a GPU may multiply in TF32."""
     classifier = classifier.prepare(shape)
-    if not isinstance(classifier, OnnxClassifier):
-        return Plan(through_classifier(classifier, shape), {"No cone": "the model is not an ONNX graph"})
-    if not classifier.has_batch_axis:
-        return Plan(through_classifier(classifier, shape), {"No cone": "the input has no batch axis"})
-    notes: dict[str, str] = {}
-    check, pace = Check(classifier, shape, exact), None
-    try:
-        if classifier.batch_dependent:
-            raise Declined("an image's scores depend on the rest of its batch, so each runs alone")
-        with tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True) as folder:
-            simplified = _attempt(lambda: Simplified(classifier, shape, Path(folder), exact))
-            pace = simplified.dense_pace()
-            path = _fastest(simplified, check, pixel_bucket(pixels), notes)
-        if classifier.fixed_batch:
-            notes["Batch"] = f"freed from {classifier.fixed_batch}, with equal scores"
-    except Declined as reason:
-        notes.setdefault("No cone", str(reason))
+    if not isinstance(classifier, OnnxClassifier) or not classifier.has_batch_axis:
+        is_graph = isinstance(classifier, OnnxClassifier)
+        reason = "the input has no batch axis" if is_graph else "the model is not an ONNX graph"
+        return Plan(through_classifier(classifier, shape), {"No cone": reason}, reason)
+    return _Planner(classifier, shape, pixel_bucket(pixels), exact).plan()
+
+
+class _Planner:
+    """Tries the paths, fastest first, and keeps the reasons why some failed."""
+
+    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, pixels: int, exact: bool) -> None:
+        self._classifier, self._shape, self._pixels, self._exact = classifier, shape, pixels, exact
+        self._check = Check(classifier, shape, exact)
+        self._notes: dict[str, str] = {}
+        self._reason: str | None = None
+        self._fault: str | None = None
+
+    def plan(self) -> Plan:
+        classifier, shape, pace = self._classifier, self._shape, None
         try:
-            path = _attempt(lambda: check(through_original(classifier, shape, exact, pace), freed=False))
-        except Declined:  # the file has changed, or gone, since it was loaded
-            path = through_classifier(classifier, shape)
-    return Plan(path, notes | {"Candidates per run": f"{path.pace.chunk}, on each of {path.pace.threads} thread(s)"})
+            if classifier.batch_dependent:
+                raise Declined("an image's scores depend on the rest of its batch, so each runs alone")
+            with tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True) as folder:
+                simplified = self._attempt(lambda: Simplified(classifier, shape, Path(folder), self._exact))
+                pace = simplified.dense_pace()
+                path = self._fastest(simplified)
+            if classifier.fixed_batch:
+                self._notes["Batch"] = f"freed from {classifier.fixed_batch}, with equal scores"
+        except Declined as reason:
+            self._reason = self._reason or str(reason)
+            try:
+                path = self._attempt(
+                    lambda: self._check(through_original(classifier, shape, self._exact, pace), freed=False)
+                )
+            except Declined:  # the file has changed, or gone, since it was loaded
+                path = through_classifier(classifier, shape)
+        if self._fault:
+            logging.getLogger(__name__).warning(self._fault)
+        notes = {"No cone": self._reason} if self._reason else {}
+        notes |= self._notes | {"Candidates per run": f"{path.pace.chunk}, on each of {path.pace.threads} thread(s)"}
+        return Plan(path, notes, self._reason, self._fault)
 
+    def _fastest(self, simplified: Simplified) -> DensePath | ConePath:
+        try:
+            rewritten = self._attempt(lambda: simplified.rewrite(self._pixels))
+            gain = rewritten.dense_cost / max(rewritten.cost, 1)
+            if gain < _HOPELESS_GAIN:
+                raise Declined(f"it would save nothing; it stops {rewritten.stop}")
+            cone = self._attempt(lambda: self._check(simplified.cone(rewritten, self._pixels)))
+        except Declined as reason:
+            self._reason = str(reason)
+            return self._whole_maps(simplified)
+        if gain < _CERTAIN_GAIN and not faster(cone, rival := self._whole_maps(simplified)):
+            self._reason = f"it was timed and saves nothing; it stops {rewritten.stop}"
+            return rival
+        self._notes.update({"Cone reaches": rewritten.reach, "Cone stops": rewritten.stop})
+        return cone
 
-def _fastest(simplified: Simplified, check: Check, pixels: int, notes: dict[str, str]) -> DensePath | ConePath:
-    def whole_maps() -> DensePath | ConePath:
+    def _whole_maps(self, simplified: Simplified) -> DensePath | ConePath:
         if simplified.device == "cuda":  # a cone that ends at once paints on the device, so no image crosses
             with contextlib.suppress(Declined):
-                return _attempt(lambda: check(simplified.cone(simplified.rewrite(pixels, end=0), pixels)))
-        return _attempt(lambda: check(simplified.dense()))
+                painter = self._attempt(lambda: simplified.cone(simplified.rewrite(self._pixels, end=0), self._pixels))
+                return self._attempt(lambda: self._check(dataclasses.replace(painter, sparse=False)))
+        return self._attempt(lambda: self._check(simplified.dense()))
 
-    try:
-        rewritten = _attempt(lambda: simplified.rewrite(pixels))
-        gain = rewritten.dense_cost / max(rewritten.cost, 1)
-        if gain < _HOPELESS_GAIN:
-            raise Declined(f"it would save nothing; it stops {rewritten.stop}")
-        cone = _attempt(lambda: check(simplified.cone(rewritten, pixels)))
-    except Declined as reason:
-        notes["No cone"] = str(reason)
-        return whole_maps()
-    if gain < _CERTAIN_GAIN and not faster(cone, rival := whole_maps()):
-        notes["No cone"] = f"it was timed and saves nothing; it stops {rewritten.stop}"
-        return rival
-    notes.update({"Cone reaches": rewritten.reach, "Cone stops": rewritten.stop})
-    return cone
-
-
-def _attempt(build: Callable[[], Built]) -> Built:
-    """A fast path is only an optimisation, so whatever goes wrong in building one declines it."""
-    try:
-        return build()
-    except Declined:
-        raise
-    except Exception as error:  # onnx, onnx-ir and ONNX Runtime share no narrower base
-        logging.getLogger(__name__).debug("A fast path failed", exc_info=True)
-        raise Declined(f"the rewritten graph does not run: {brief(error)}") from error
+    def _attempt(self, build: Callable[[], Built]) -> Built:
+        """A fast path is only an optimisation, so whatever goes wrong in building one declines it."""
+        try:
+            return build()
+        except Fault as fault:
+            self._fault = self._fault or _FAULT.format(fault)
+            raise
+        except Declined:
+            raise
+        except Exception as error:  # onnx, onnx-ir and ONNX Runtime share no narrower base
+            logging.getLogger(__name__).debug("A fast path failed", exc_info=True)
+            cause = f"the rewritten graph does not run: {brief(error)}"
+            self._fault = self._fault or _FAULT.format(cause)
+            raise Fault(cause) from error

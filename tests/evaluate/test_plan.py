@@ -68,7 +68,7 @@ def test_a_batch_that_would_be_freed_wrongly_stays_fixed(tmp_path):
     model = load_model(net.save(net.flat_head(x._replace(name=mixed)), tmp_path / "net.onnx"))
     plan = exact_plan(model)
     assert (plan.kind, plan.path.pace.chunk) == ("dense", 1)
-    assert "other scores" in plan.notes["No cone"]
+    assert "other scores" in plan.reason
     assert_path_is_exact(plan.path, model)
 
 
@@ -108,13 +108,15 @@ def test_a_convolution_over_the_whole_map_runs_as_a_matrix_product(tmp_path):
     assert_path_is_exact(cone, model)
 
 
-def test_a_wrong_rule_is_caught_and_the_dense_path_serves(tmp_path, monkeypatch):
+def test_a_wrong_rule_is_caught_and_the_dense_path_serves(tmp_path, monkeypatch, caplog):
     monkeypatch.setitem(RULES, "Relu", RULES["Identity"])
     net, x = wide_net()
     model = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx"))
     plan = exact_plan(model)
     assert plan.kind == "dense"
-    assert "other scores" in plan.notes["No cone"]
+    assert "other scores" in plan.reason
+    assert "not in your model" in plan.fault
+    assert plan.fault in caplog.text
     assert_path_is_exact(plan.path, model)
 
 
@@ -141,6 +143,15 @@ def test_the_search_sees_changes_that_a_saturated_output_hides(ending, tmp_path)
     assert plan.kind == "cone"
     assert len(np.unique(np.diff(slow_scores(model, images, slots, edits)))) == 1
     assert len(np.unique(np.diff(evaluator.scores(slots, edits)))) == len(slots)
+
+
+@pytest.mark.parametrize("outputs", [2, 5])
+def test_several_sigmoids_get_the_cone(outputs, tmp_path):
+    net, x = wide_net()
+    model = load_model(net.save(net.op("Sigmoid", net.flat_head(x, outputs)), tmp_path / "net.onnx"))
+    plan = exact_plan(model)
+    assert (plan.kind, plan.reason, plan.fault) == ("cone", None, None)
+    assert_path_is_exact(plan.path, model)
 
 
 def test_a_function_may_keep_or_spoil_the_images_it_is_given():

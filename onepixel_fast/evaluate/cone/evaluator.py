@@ -30,6 +30,7 @@ class ConePath:
     score_kind: ScoreKind
     device: Device
     pace: Pace
+    sparse: bool = True  # false if it only paints, and then runs whole maps
 
     def evaluator(self, slots: int | None = None) -> "ConeEvaluator":
         held = sum(rows * width * dtype.itemsize for rows, width, dtype in self.stored.values())

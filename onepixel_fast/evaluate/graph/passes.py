@@ -1,5 +1,7 @@
 """Small rewrites in place. None is trusted: the plan compares the outcome with the untouched model."""
 
+from collections.abc import Collection
+
 import numpy as np
 import onnx_ir as ir
 
@@ -8,16 +10,14 @@ from onepixel_fast.evaluate.graph.nodes import attribute
 RESHAPES = {"Identity", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"}
 
 
-def strip_normalisation(graph: ir.Graph) -> bool:
+def strip_normalisation(graph: ir.Graph, op_types: Collection[str]) -> bool:
     """End the graph before its softmax or sigmoid, whose outputs go flat where the logits do not."""
     node = graph.outputs[0].producer()
     while node is not None and node.op_type in RESHAPES and node.inputs[0] is not None:
         node = node.inputs[0].producer()
-    if node is None or node.op_type not in ("Softmax", "Sigmoid") or node.inputs[0] is None:
+    if node is None or node.op_type not in op_types or node.inputs[0] is None:
         return False
-    logits = ir.val(f"{node.inputs[0].name}/logits", ir.DataType.FLOAT)
-    graph.append(ir.node("Cast", [node.inputs[0]], {"to": ir.DataType.FLOAT}, outputs=[logits]))
-    graph.outputs[0] = logits
+    graph.outputs[0] = node.inputs[0]
     return True
 
 

@@ -18,6 +18,7 @@ from onnx_ir.passes.common import (
 from onepixel_fast.classifiers.encoding import Encoding
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import open_session
+from onepixel_fast.evaluate.graph.nodes import values_per_batch
 from onepixel_fast.evaluate.graph.passes import (
     flatten_whole_map_convolutions,
     strip_normalisation,
@@ -32,7 +33,7 @@ INLINE_BYTES = 1024  # larger tensors stay in a side file, so that no step copie
 def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tuple[ir.Model, bool]:
     """The simplified graph, whose weights lie in `folder`, and whether a final softmax or sigmoid was removed."""
     static, folded = folder / "static.onnx", folder / "folded.onnx"
-    stripped = _save_static(classifier, encoding, static)
+    _save_static(classifier, encoding, static)
     gc.collect()  # a graph is full of cycles, and this one held all the weights
     _upgrade(static)
 
@@ -51,6 +52,8 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tu
     open_session(static, "cpu", threads=1, configure=save_folded)
     model = ir.load(folded)
     _infer_shapes(model)
+    lone_output = values_per_batch(model.graph.outputs[0]) == (classifier.fixed_batch or 1)
+    stripped = strip_normalisation(model.graph, _normalisers(classifier, lone_output))
     flatten_whole_map_convolutions(model.graph)
     RemoveUnusedNodesPass()(model)
     return model, stripped
@@ -81,7 +84,7 @@ def _load(path: Path) -> ir.Model:
     return model
 
 
-def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> bool:
+def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> None:
     model = _load(classifier.path)
     model.ir_version = max(model.ir_version, IR_VERSION)
     InlinePass()(model)
@@ -89,14 +92,21 @@ def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> 
     LiftConstantsToInitializersPass(size_limit=0)(model)
     graph = model.graph
     graph.outputs[:] = [value for value in graph.outputs if value.name == classifier.output_name]
-    stripped = classifier.score_kind == "probabilities" and strip_normalisation(graph)
     RemoveUnusedNodesPass()(model)
     forget_shapes(model)
     graph.inputs[0].shape = ir.Shape([classifier.fixed_batch or 1, *encoding.shape])
     if classifier.device == "cpu":
         widen_half_precision(graph)
     save(model, path)
-    return stripped
+
+
+def _normalisers(classifier: OnnxClassifier, lone_output: bool) -> tuple[str, ...]:
+    """The last operators whose input, read as logits, gives the classifier's own scores."""
+    if classifier.score_kind == "logits":
+        return ()
+    if classifier.score_kind != "probabilities":
+        return ("Sigmoid",)
+    return ("Sigmoid",) if lone_output else ("Softmax",)
 
 
 def _infer_shapes(model: ir.Model) -> None:
