@@ -78,10 +78,11 @@ class Cases(Sequence[Case]):
         ids, allowed = self.source.pixels.ids, f"the model's {count:,} classes are 0 to {count - 1:,}"
         if self.labels is not None:
             for name, label in zip(ids, self.labels.indices, strict=True):
-                if label is not None and not 0 <= label < count:
+                indices = () if label is None else label if isinstance(label, tuple) else (label,)
+                if outside := [index for index in indices if not 0 <= index < count]:
                     raise InputError(
-                        f"The label {label} of image {name} (from {self.labels.origin}) is out of range: {allowed}. "
-                        "Number the labels as the model's outputs, or name the classes with --classes FILE."
+                        f"The label {outside[0]} of image {name} (from {self.labels.origin}) is out of range: "
+                        f"{allowed}. Number the labels as the model's outputs, or name the classes with --classes FILE."
                     )
         for target in self.target if isinstance(self.target, list) else [self.target]:
             if isinstance(target, int) and not 0 <= target < count:
@@ -129,13 +130,17 @@ def open_cases(
     channels: int | None = None,
     target: Any = None,
     mask: Any = None,
-    multilabel: bool = False,
+    multilabel: bool | None = False,
 ) -> Cases:
-    """With no shape, it comes from the images. `class_count` is called only to number labels in sorted order."""
+    """With no shape, it comes from the images. `class_count` is called only where the labels' form needs it.
+
+    `multilabel` makes each label a tuple of tags. None does so for a model that only looks multi-label, and asks if
+    the labels give one class an image.
+    """
     source = open_source(images, shape, may_enlarge=resize.stated)
     size = check_shape(shape or source.pixels.own_shape(channels))
     count = len(source.pixels.ids)
-    resolved = resolve_labels(labels, source, classes, lambda: class_count(_blank(size)))
+    resolved = resolve_labels(labels, source, classes, lambda: class_count(_blank(size)), multilabel)
     names = classes or (resolved.classes if resolved else None)
     masks = None if mask is None else resolve_masks(mask, count, size)
     return Cases(source, size, resize, names, resolved, resolve_target(target, count, names), masks)

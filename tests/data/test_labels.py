@@ -6,25 +6,16 @@ import pytest
 
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.labels.classes import class_names
-from tests.support.inputs import COLOURS, noise, read_cases, save_folder
+from tests.support.inputs import COLOURS, labels_of, noise, read_cases, save_folder, saved
 
 FILES = ["a.png", "b b.png", "café.png"]
 TABLE = "file,label\ncafé.png,1\na.png,2\nb b.png,0\n"
-
-
-def labels_of(*arguments, **options):
-    return [case.label for case in read_cases(*arguments, **options)]
 
 
 @pytest.fixture
 def photos(tmp_path):
     save_folder(tmp_path / "photos", FILES)
     return tmp_path / "photos"
-
-
-def saved(folder, content, name="labels.csv"):
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return folder / name
 
 
 @pytest.mark.parametrize(

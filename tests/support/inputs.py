@@ -38,6 +38,15 @@ def read_cases(images, labels=None, *, shape=SHAPE, resize=None, classes=None, c
     return cases
 
 
+def labels_of(*arguments, **options):
+    return [case.label for case in read_cases(*arguments, **options)]
+
+
+def saved(folder, content, name="labels.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name
+
+
 def tinted(labels, lead=2):
     """Grey images whose label's channel is `lead` levels ahead. One pixel outweighs a lead of 2, but not of 40."""
     images = np.full((len(labels), *SHAPE), 100, np.uint8)

@@ -1,178 +1,206 @@
-"""Label tables: which column names the image, and which its class."""
+"""Label tables: where the header is, and which rows belong to which image."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images.folders import PICTURE_SUFFIXES
+from onepixel_fast.data.images.sources import Source
 from onepixel_fast.data.labels.classes import plain
-from onepixel_fast.data.labels.tables import SEPARATORS, Row, read_text, split_rows, whole_number
+from onepixel_fast.data.labels.image_names import ImageFinder
+from onepixel_fast.data.labels.tables import Row, counts_up, read_text, split_rows, whole_number
 
 # Best first, for a table that has several.
 _LABEL_TITLES = (
-    r"(true|ground truth) ?(label|class)?",
+    r"(true|ground truth) ?(labels?|class|tags)?",
     r"labels?",
-    r"(class|label|category) ?(id|idx|index|number)",
-    r"class(es)?|category|target|y",
-    r"(class|label|category) ?name",
+    r"(class|label|category) ?(ids?|idx|index|number)",
+    r"class(es)?|categor(y|ies)|targets?",
+    r"(class|label|category) ?names?",
+    r"tags?",
+    r"y",
 )
-_IMAGE_TITLE = re.compile(r"(image|img|file|photo)?s? ?(id|name|path|file)?|index|idx|row")
+_FILE_TITLE = re.compile(r"(image|img|file|photo|picture)s? ?(id|name|path|file|file ?name|number|no\.?)?|path|fname")
+_ROW_TITLE = re.compile(r"|index|idx|row( ?(id|number|no\.?))?|#|no\.?|nr\.?|unnamed: 0")
 _ROWS_TO_CHOOSE_BY = 2000
 
 
-class ImageFinder:
-    """Finds an image by its path, by a longer or shorter form of the path, or by its name without the suffix."""
-
-    def __init__(self, ids: Sequence[str], folder: Path | None) -> None:
-        self._ids, self._folder = ids, folder and _parts(folder.resolve().name)[0]
-        self._exact: dict[str, list[int]] = {}
-        self._whole: dict[str, list[int]] = {}
-        self._tails: dict[str, list[int]] = {}
-        self._numbered: dict[int | None, list[int]] = {}  # a spreadsheet turns 007 into 7
-        for index, name in enumerate(ids):
-            self._exact.setdefault(name, []).append(index)
-            tails = _tails(name)
-            self._whole.setdefault(tails[0], []).append(index)
-            if (number := whole_number(tails[-1].rpartition(".")[0])) is not None:
-                self._numbered.setdefault(number, []).append(index)
-            for tail in {*tails, *(tail.rpartition(".")[0] for tail in tails)} - {""}:
-                self._tails.setdefault(tail, []).append(index)
-
-    def find(self, name: str) -> list[int]:
-        if name in self._exact:
-            return self._exact[name]
-        tails = _tails(name)
-        longer = next((self._whole[tail] for tail in tails if tail in self._whole), None)
-        return longer or self._tails.get(tails[0]) or self._numbered.get(whole_number(name), [])
-
-    def assign(self, entries: Iterable[tuple[str, object, str]]) -> list[object]:
-        """Each image's label, or None, from entries of (image name, label, where the entry stands)."""
-        best: dict[int, tuple[int, object]] = {}
-        for closeness, name, label, where in sorted(
-            ((self._closeness(entry[0]), *entry) for entry in entries), key=lambda entry: -entry[0]
-        ):
-            found = self.find(name)
-            if len({self._ids[index] for index in found}) > 1:
-                first, second = (self._ids[index] for index in found[:2])
-                raise InputError(f"{where}: {name!r} may be {first} or {second}; give the path within the folder.")
-            for index in found:
-                as_close, earlier = best.setdefault(index, (closeness, label))
-                if as_close == closeness and _spelled_alike(earlier) != _spelled_alike(label):
-                    raise InputError(
-                        f"{where}: {self._ids[index]} has two labels, {earlier!r} and {label!r}; keep one."
-                    )
-        return [best[index][1] if index in best else None for index in range(len(self._ids))]
-
-    def _closeness(self, name: str) -> int:
-        """One table may list train/1.png and test/1.png. The row that names this folder is the one meant."""
-        return 2 if name in self._exact else int(self._folder in _parts(name)[:-1])
+class LabelTable(NamedTuple):
+    name: str
+    titles: list[str]  # empty without a header
+    columns: list[int]  # those that hold anything but an image's name or number
+    rows: list[list[Row]]  # each image's
 
 
-def _spelled_alike(label: object) -> object:
-    number = whole_number(str(label))
-    return plain(str(label)) if number is None else number
-
-
-def _parts(path: str) -> list[str]:
-    return unicodedata.normalize("NFKC", path).casefold().replace("\\", "/").split("/")
-
-
-def _tails(path: str) -> list[str]:
-    parts = _parts(path)
-    return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def labels_by_name(path: Path, ids: Sequence[str], folder: Path | None) -> list[object]:
-    """Each file's label, or None where the table has none."""
-    rows, finder = _read_rows(path), ImageFinder(ids, folder)
-    if not rows:
-        raise InputError(f"{path} is empty; write rows of file,label.")
-    columns = range(max(len(row.cells) for row in rows))
-    header = _header(rows)
-    body = [row for row in rows if header is None or row.line > header.line]
-
-    def evidence(column: int) -> tuple[bool, bool, bool, int]:
-        cells = {row.cell(column) for row in body}
-        found = [cell for cell in cells if finder.find(cell)]
-        title = plain(header.cell(column)) if header else ""
-        has_suffix = any(cell.lower().endswith(PICTURE_SUFFIXES) for cell in cells)
-        return has_suffix, bool(title and _IMAGE_TITLE.fullmatch(title)), bool(found), len(found)
-
-    scores = [evidence(column) for column in columns]
-    image_column = max(columns, key=scores.__getitem__)
-    named = [row for row in body if finder.find(row.cell(image_column))]
-    if not named or len(columns) == 1:
-        raise InputError(f"No row of {path} has a label and the name of an image, such as {ids[0]}; write file,label.")
-    label_column = _label_column(path, header, named, image_column)
-    return finder.assign(
-        (row.cell(image_column), row.cell(label_column), f"{path}, line {row.line}")
-        for row in named
-        if row.cell(label_column)
-    )
-
-
-def labels_in_order(path: Path, count: int) -> list[object]:
-    """The labels of an array's images: one a row, in the order of the rows or of a column that numbers them."""
-    rows = _read_rows(path)
-    if len(rows) == 1 and len(rows[0].cells) == count:
-        return list(rows[0].cells)
-    header = _header(rows)
-    if header is not None:
-        rows = [row for row in rows if row.line > header.line]
-    elif len(rows) > count and not any(whole_number(cell) is not None for row in rows[:-count] for cell in row.cells):
-        numbered = any(whole_number(cell) is not None for cell in rows[-count].cells)
-        rows = rows[-count:] if numbered else rows  # words above numbers are titles
-    if len(rows) != count:
-        raise InputError(f"{path} has {len(rows):,} labels for {count:,} images; give one row per image.")
-    width = max((len(row.cells) for row in rows), default=0)
-    titled = _titled_column(header) if header else None
-    numbering = None
-    for column in range(width if width > 1 else 0):
-        numbers = {whole_number(row.cell(column)) for row in rows}
-        if column != titled and numbers in (set(range(count)), set(range(1, count + 1))):
-            numbering = column
-            rows.sort(key=lambda row: whole_number(row.cell(column)) or 0)
-            break
-    label_column = _label_column(path, header, rows, numbering)
-    return [row.cell(label_column) or None for row in rows]
-
-
-def _read_rows(path: Path) -> list[Row]:
-    text = read_text(path)
-    rows = split_rows(text, SEPARATORS)
+def read_table(path: Path, source: Source) -> LabelTable:
+    rows = split_rows(read_text(path))
     if sum(len(row.cells) == 1 for row in rows) * 2 > len(rows):  # perhaps "file label", as Caffe's lists have it
         for row in rows:
-            words = row.cells[0].rsplit(maxsplit=1)
-            if len(row.cells) == 1 and len(words) == 2 and words[0].lower().endswith(PICTURE_SUFFIXES):
-                row.cells[:] = words
-    return [row for row in rows if not row.cells[0].startswith("# ")]
+            if len(row.cells) == 1:
+                row.cells[:] = _file_and_label(row.cells[0])
+    rows = [row for row in rows if not row.cells[0].startswith("# ")]
+    if not rows:
+        raise InputError(f"{path} is empty; write rows of file,label.")
+    return _by_name(str(path), rows, source) if source.named_files else _in_order(str(path), rows, source)
+
+
+def frame_table(frame: Any, source: Source) -> LabelTable:
+    """A pandas frame, whose columns' titles matter as a file's do."""
+    lines = [list(frame.columns), *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
+    rows = [Row(line, [str(cell) for cell in cells]) for line, cells in enumerate(lines, 1)]
+    by_name = source.named_files and _has_suffix(rows[-1].cells)
+    return (_by_name if by_name else _in_order)("the table", rows, source)
+
+
+def label_columns(titles: Sequence[str]) -> list[int]:
+    """The columns with the best title for labels."""
+    names = [plain(title) for title in titles]
+    patterns = _LABEL_TITLES[:-1] if "x" in names else _LABEL_TITLES  # beside x, y is a coordinate
+    found = ([at for at, name in enumerate(names) if re.fullmatch(pattern, name)] for pattern in patterns)
+    return next(filter(None, found), [])
+
+
+def _file_and_label(line: str) -> list[str]:
+    words = line.split(" ")
+    end = next((end for end in range(len(words) - 1, 0, -1) if _has_suffix(words[end - 1 : end])), None)
+    return [line] if end is None else [" ".join(words[:end]), " ".join(words[end:]).strip()]
+
+
+def _has_suffix(cells: Sequence[str]) -> bool:
+    return any(cell.lower().endswith(PICTURE_SUFFIXES) for cell in cells)
+
+
+def _by_name(name: str, rows: list[Row], source: Source) -> LabelTable:
+    ids = source.pixels.ids
+    finder = ImageFinder(ids, source.location)
+    header = _header(rows) or _row_above_images(rows, finder)
+    titles = header.cells if header else []
+    body = [row for row in rows if header is None or row.line > header.line]
+    key = _image_column(name, titles, body, finder)
+    if key is None or all(len(row.cells) == 1 for row in rows):
+        raise InputError(f"No row of {name} has a label and the name of an image, such as {ids[0]}; write file,label.")
+    assigned = finder.assign([row.cell(key) for row in body], name)
+    return _table(name, titles, [[body[position] for position in positions] for positions in assigned], key)
+
+
+def _image_column(name: str, titles: list[str], body: list[Row], finder: ImageFinder) -> int | None:
+    labels = label_columns(titles)
+    found: dict[int, list[list[int]]] = {}
+    ranks, counts = {}, {}
+    for column in range(max((len(row.cells) for row in body), default=0)):
+        cells = [row.cell(column) for row in body]
+        images = {cell: finder.find(cell).images for cell in set(cells)}
+        title = plain(titles[column]) if column < len(titles) else None
+        found[column], counts[column] = [images[cell] for cell in cells], sum(map(bool, images.values()))
+        if _has_suffix(cells):
+            ranks[column] = 4
+        elif title is not None and _FILE_TITLE.fullmatch(title):
+            ranks[column] = 3
+        elif title in ("id", "name"):
+            ranks[column] = 1 if counts_up(cells) else 2
+        elif title is not None and _ROW_TITLE.fullmatch(title) and counts_up(cells):
+            # Row numbers stand for files only where they number exactly these files.
+            if counts[column] == len(cells) == len(finder):
+                ranks[column] = 0
+        elif column not in labels:
+            ranks[column] = 0
+    best = max(ranks, key=lambda at: (ranks[at] > 1 and counts[at] > 0, ranks[at], counts[at]), default=None)
+    if best is None or not counts[best]:
+        return None
+    for other, rank in ranks.items():
+        as_likely = rank == ranks[best] > 0 or (ranks[best] < 2 and bool(labels))
+        if titles and as_likely and counts[other] >= counts[best] and found[other] != found[best]:
+            raise InputError(
+                f"Columns {best + 1} and {other + 1} of {name} may both name the images; "
+                "title the right one 'file', and remove the other."
+            )
+    return best
+
+
+def _in_order(name: str, rows: list[Row], source: Source) -> LabelTable:
+    """One row an image, in the order of the rows or of a column that numbers them."""
+    count = len(source.pixels.ids)
+    if len(rows) == 1 and len(rows[0].cells) == count:
+        rows = [Row(rows[0].line, [cell]) for cell in rows[0].cells]
+    header = _header(rows)
+    if header is None and len(rows) > count > 0 and _titles_numbers(rows[:-count], rows[-count]):
+        header = rows[-count - 1]
+    titles = header.cells if header else []
+    rows = [row for row in rows if header is None or row.line > header.line]
+    if len(rows) != count:
+        raise InputError(f"{name} has {len(rows):,} labels for {count:,} images; give one row per image.")
+    width = min((len(row.cells) for row in rows), default=0)
+    for column in range(width if width > 1 else 0):
+        numbers = {whole_number(row.cell(column)) for row in rows}
+        title = plain(titles[column]) if column < len(titles) else ""
+        may_number = _ROW_TITLE.fullmatch(title) or _FILE_TITLE.fullmatch(title) or title == "id"
+        if (may_number or (column == 0 and count > 2 and column not in label_columns(titles))) and numbers in (
+            set(range(count)),
+            set(range(1, count + 1)),
+        ):
+            rows.sort(key=lambda row: whole_number(row.cell(column)) or 0)
+            return _table(name, titles, [[row] for row in rows], column)
+    return _table(name, titles, [[row] for row in rows], None)
+
+
+def _titles_numbers(above: list[Row], first: Row) -> bool:
+    """Words above numbers are titles, and so is the 0,1,2 that pandas writes."""
+    if len(above) == 1 and len(cells := [cell for cell in above[0].cells if cell]) > 2 and counts_up(cells):
+        return True
+    numbers = any(_has_number(row) for row in above)
+    return not numbers and (_has_number(first) or any(cell.lower() in ("true", "false") for cell in first.cells))
+
+
+def _has_number(row: Row) -> bool:
+    return any(whole_number(cell) is not None for cell in row.cells)
+
+
+def _table(name: str, titles: list[str], rows: list[list[Row]], key: int | None) -> LabelTable:
+    filled = {column for own in rows for row in own for column, cell in enumerate(row.cells) if cell}
+    columns = sorted({*filled, *(column for column, title in enumerate(titles) if title)} - {key})
+    if titles and not titles[0] and 0 in columns and len(columns) > 1:  # pandas' row numbers
+        columns.remove(0)
+    return LabelTable(name, titles, columns, rows)
 
 
 def _header(rows: list[Row]) -> Row | None:
-    """The last row with a label title among those above the data."""
+    """The widest row with a label title among those above the data."""
     header = None
     for row in rows[:_ROWS_TO_CHOOSE_BY]:
-        if any(cell.lower().endswith(PICTURE_SUFFIXES) for cell in row.cells):
+        if _has_suffix(row.cells) or (header is not None and _has_number(row)):
             break
-        if _titled_column(row) is not None and all(whole_number(cell) is None for cell in row.cells):
-            if header is not None and len(row.cells) <= len(header.cells):
+        if label_columns(row.cells) and not _has_number(row):
+            if header is not None and _width(row) <= _width(header):
                 break
             header = row
-    return header
+    return (
+        header
+        if header is None or _width(header) > 1 or _width(rows[-1]) == 1 or _is_above_data(header, rows)
+        else None
+    )
 
 
-def _titled_column(header: Row) -> int | None:
-    titles = [plain(cell) for cell in header.cells]
-    return next((at for name in _LABEL_TITLES for at, title in enumerate(titles) if re.fullmatch(name, title)), None)
+def _is_above_data(title: Row, rows: list[Row]) -> bool:
+    """A lone word above a wide table may be its caption, with the columns' titles beneath."""
+    below = rows[rows.index(title) + 1]
+    return _has_number(below) or not any(map(_has_number, rows[-1:]))
 
 
-def _label_column(path: Path, header: Row | None, rows: list[Row], image_column: int | None) -> int:
-    titled = _titled_column(header) if header else None
-    if titled is not None and titled != image_column:
-        return titled
-    filled = {column for row in rows for column, cell in enumerate(row.cells) if cell} - {image_column}
-    if len(filled) != 1:
-        raise InputError(f"Which column of {path} holds the labels is unclear; title it 'label' in a header row.")
-    return filled.pop()
+def _width(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _row_above_images(rows: list[Row], finder: ImageFinder) -> Row | None:
+    """The header of a table whose titles are its classes."""
+    above = None
+    for row in rows[:_ROWS_TO_CHOOSE_BY]:
+        if _has_suffix(row.cells):
+            break
+        if _width(row) > 1 and any(_FILE_TITLE.fullmatch(title) or title == "id" for title in map(plain, row.cells)):
+            return row
+        if any(finder.find(cell).images for cell in row.cells):
+            break
+        above = above if above and _width(above) > _width(row) else row
+    return above if above and _width(above) > 1 else None

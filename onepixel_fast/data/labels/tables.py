@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,12 @@ def whole_number(text: str) -> int | None:
     """The number in `3`, or in a spreadsheet's `3.0` and `3,00`."""
     match = _WHOLE_NUMBER.fullmatch(text.strip())
     return int(match[1]) if match else None
+
+
+def counts_up(cells: Sequence[str]) -> bool:
+    """Whether the cells are 0, 1, 2 and so on, or the same from 1."""
+    numbers = [whole_number(cell) for cell in cells]
+    return any(numbers == list(range(first, first + len(cells))) for first in (0, 1))
 
 
 def read_text(path: Path) -> str:
