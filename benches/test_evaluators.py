@@ -59,7 +59,7 @@ def test_the_arithmetic_limit(record, monkeypatch, tmp_path, name):
     monkeypatch.setattr(costs, "VECTOR", 1)
     monkeypatch.setattr(convolution, "FORMS", (gathering.forms, scattering.forms))
     model = network(name)
-    simplified = Simplified(model.classifier, model.image_shape, tmp_path, exact=True)
+    simplified = Simplified(model.classifier, model.image_shape, exact=True)
     for pixels in PIXELS:
         rewritten = simplified.rewrite(pixels)
         record(f"{name}: arithmetic limit", f"{pixels} pixel(s)", rewritten.dense_cost / rewritten.cost, "times")
@@ -70,7 +70,7 @@ def test_the_dense_evaluator(timed, record, name):
     model = network(name)
     image, edits = images_for(model, 1)[0], random_edits(model.image_shape, CANDIDATES, 1)
     with tempfile.TemporaryDirectory() as folder:
-        evaluator = Simplified(model.classifier, model.image_shape, Path(folder), exact=False).dense().evaluator(1)
+        evaluator = Simplified(model.classifier, model.image_shape, exact=False).dense().evaluator(1)
     evaluator.load(0, image)
     group, slots = f"{name}: the dense evaluator", np.zeros(len(edits), np.int32)
     record(group, "plain ONNX Runtime", plain_rate(model, image), "images/s", baseline=True)

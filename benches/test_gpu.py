@@ -20,7 +20,7 @@ def test_no_node_runs_on_the_cpu(name):
     model = network(name)
     plan = model.plan(model.image_shape, 1)
     assert (model.device, plan.kind) == ("cuda", "cone"), plan.notes
-    assert not operators_on_cpu(plan.path.cone) | operators_on_cpu(plan.path.clean)
+    assert not operators_on_cpu(plan.path.cone) | operators_on_cpu(plan.path.clean.session)
 
 
 def test_the_de_keeps_the_gpu_busy(benchmark, record):

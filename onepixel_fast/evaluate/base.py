@@ -1,12 +1,16 @@
-"""What the scheduler needs of an evaluator: edits in, scores out."""
+"""What the engine needs of an evaluator: edits in, scores out."""
 
-from typing import Protocol
+import logging
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from onepixel_fast.classifiers.runtime import brief
 from onepixel_fast.core.edits import Edits, Image, Scores
 
+Built = TypeVar("Built")
 Slots = NDArray[np.int32]  # (n,): which held image each candidate edits
 
 _HELD_BYTES = 400 * 2**20
@@ -23,6 +27,9 @@ class Evaluator(Protocol):
     def load(self, slot: int, image: Image) -> None:
         """Hold a copy of the image. The work is put off until the slot is used."""
 
+    def held_scores(self, slots: Slots) -> Scores:
+        """The held images' own scores."""
+
     def scores(self, slots: Slots, edits: Edits) -> Scores:
         """One row per candidate. Where a candidate names a pixel twice, the later entry wins."""
 
@@ -33,6 +40,23 @@ class Declined(Exception):
 
 class Fault(Declined):
     """A fast path should have applied, and our own code failed."""
+
+    def report(self) -> str:
+        return (
+            f"A fast path failed through a bug in onepixel_fast, not in your model ({self}). A slower path is used, "
+            "and the results are still right. Please report this bug."
+        )
+
+
+def attempt(build: Callable[[], Built]) -> Built:
+    """A fast path is only an optimisation, so whatever goes wrong in building one declines it."""
+    try:
+        return build()
+    except Declined:
+        raise
+    except Exception as error:  # onnx, onnx-ir and ONNX Runtime share no narrower base
+        logging.getLogger(__name__).debug("A fast path failed", exc_info=True)
+        raise Fault(f"the rewritten graph does not run: {brief(error)}") from error
 
 
 def slots_for(bytes_per_image: int) -> int:

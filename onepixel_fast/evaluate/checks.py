@@ -15,6 +15,7 @@ from onepixel_fast.core.edits import Edits, ImageShape, Scores, apply_edits
 from onepixel_fast.evaluate.base import Fault
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
+from onepixel_fast.evaluate.lanes import Pace
 
 AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 
@@ -60,6 +61,18 @@ class Check:
         if not agree(*sides, self._precision):
             raise Fault("the rewritten graph gives other scores than the untouched model")
         return path
+
+
+def check_screen(path: ConePath) -> ConePath:
+    """A screen owes only this: where nothing changes, it gives the clean run's scores."""
+    image, slots = probe_images(path.shape)[0], np.zeros(3, np.int32)
+    edits = random_edits(path.shape, len(slots), 1)
+    edits[1, 0, 2:] = image[edits[1, 0, 0], edits[1, 0, 1]]
+    evaluator = dataclasses.replace(path, pace=Pace(1, len(slots))).evaluator(1)
+    evaluator.load(0, image)
+    if not agree(evaluator.scores(slots, edits)[1:2], evaluator.held_scores(slots[:1]), np.dtype(np.float16)):
+        raise Fault("a screen gives other scores than the clean run for an unedited image")
+    return path
 
 
 def _resolved(scores: Scores) -> Scores:

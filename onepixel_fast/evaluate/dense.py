@@ -45,6 +45,9 @@ class DenseEvaluator:
         self._bases[slot] = self._path.encoding(image[None]).ravel()
         self._versions[slot] = next(self._loads)
 
+    def held_scores(self, slots: Slots) -> Scores:
+        return self.scores(slots, np.empty((len(slots), 0, 2 + self._path.shape.channels), np.int32))
+
     def scores(self, slots: Slots, edits: Edits) -> Scores:
         return self._lanes.scores(self._score_chunk, slots, edits)
 

@@ -64,9 +64,9 @@ class Lanes(Generic[State]):
             helper.result()
 
     def scores(
-        self, score: Callable[[State, Slots, Edits], Scores], slots: Slots, edits: Edits, heaviness: float = 1
+        self, score: Callable[[State, Slots, Edits], Scores], slots: Slots, edits: Edits, weight: float = 1
     ) -> Scores:
-        """`heaviness` is how many usual candidates each of these weighs. Running out of memory halves the chunk."""
+        """`weight` is how many usual candidates each of these counts as. Running out of memory halves the chunk."""
         parts: dict[int, Scores] = {}
 
         def work(state: State, span: range) -> None:
@@ -76,7 +76,7 @@ class Lanes(Generic[State]):
             parts[span.start] = score(state, slots[rows], edits[rows])[: len(span)]
 
         while True:
-            chunk = max(1, int(self.chunk / heaviness))
+            chunk = max(1, int(self.chunk / weight))
             try:
                 self.each(work, self._spans(len(slots), chunk))
                 return np.concatenate([parts[start] for start in sorted(parts)])

@@ -1,6 +1,10 @@
 """Opening the ways to score a model's candidates: as it is, simplified, or through the cone."""
 
 import dataclasses
+import tempfile
+import weakref
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +21,8 @@ from onepixel_fast.classifiers.scores import ScoreKind, as_rows, decode
 from onepixel_fast.core.edits import ImageShape, Scores
 from onepixel_fast.evaluate.cone.costs import COSTS
 from onepixel_fast.evaluate.cone.evaluator import ConePath
+from onepixel_fast.evaluate.cone.levels import levels
+from onepixel_fast.evaluate.cone.pool import CleanRun, clean_graph
 from onepixel_fast.evaluate.cone.rewrite import Rewrite, rewrite
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
@@ -50,48 +56,52 @@ def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool,
 
 
 class Simplified:
-    """The model simplified and freed of its batch size. It needs `folder` until its last path is open."""
+    """The model simplified and freed of its batch size. Its weights lie in a folder that lasts as long as it does."""
 
-    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, folder: Path, exact: bool) -> None:
-        self._classifier, self._shape, self._folder, self._exact = classifier, shape, folder, exact
+    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, exact: bool) -> None:
+        self._classifier, self._shape, self._exact = classifier, shape, exact
+        self._folder = tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True)
+        weakref.finalize(self, self._folder.cleanup)
         self.device, encoding = classifier.device, classifier.encoding(shape)
-        self._model, stripped = simplify(classifier, encoding, folder)
+        self._model, stripped = simplify(classifier, encoding, Path(self._folder.name))
         graph = self._model.graph
         self._kind: ScoreKind = "logits" if stripped else classifier.score_kind
         dtype = (graph.inputs[0].dtype or ir.DataType.FLOAT).numpy()
         self._encoding = dataclasses.replace(encoding, table=encoding.table.astype(dtype))
         self._costs = COSTS[classifier.device]
         self._batch = static_shape(graph.inputs[0])[0]
+        self.cost = max(sum(map(self._costs.dense, graph)) / self._batch, 1)  # estimated nanoseconds of a plain pass
         free_batch(graph, self._batch)
 
     def rewrite(self, pixels: int, end: int | None = None) -> Rewrite:
         return rewrite(self._model, self._shape, self._encoding, pixels, self._costs, end=end)
 
-    def cone(self, rewritten: Rewrite, pixels: int) -> ConePath:
-        stored = {
-            name: (kept.rows, kept.width, (kept.source.dtype or ir.DataType.FLOAT).numpy())
-            for name, kept in rewritten.stored.items()
-        }
+    def screens(self) -> list[Rewrite]:
+        """One for each level, narrowest first."""
+        model = self._model
+        return [rewrite(model, self._shape, self._encoding, 1, self._costs, level=each) for each in levels(model.graph)]
+
+    def clean(self, rewrites: Iterable[Rewrite]) -> CleanRun:
+        """One that serves all of these."""
+        graph, shelves = clean_graph(self._model, self._encoding, chain(*(each.stored for each in rewrites)))
+        return CleanRun(self._session(graph), shelves, self._shape, self._encoding, self._kind, self.device)
+
+    def cone(self, rewritten: Rewrite, pixels: int, clean: CleanRun | None = None) -> ConePath:
         pace = choose_pace(self._classifier, rewritten.widest, rewritten.cone.graph, rewritten.cost)
         return ConePath(
-            self._session(rewritten.clean, "clean"),
-            self._session(rewritten.cone, "cone", pace.cached),
+            clean or self.clean([rewritten]),
+            self._session(rewritten.cone, pace.cached),
             rewritten.program,
             rewritten.indices,
-            stored,
-            self._shape,
-            self._encoding,
+            rewritten.one_image,
             pixels,
-            self._kind,
-            self.device,
             pace,
         )
 
     def dense_pace(self) -> Pace:
         graph = self._model.graph
         widest = max(values_per_batch(value) for node in graph for value in (*node.outputs, *graph.inputs))
-        cost = sum(map(self._costs.dense, graph))
-        return choose_pace(self._classifier, widest / self._batch, graph, cost / self._batch)
+        return choose_pace(self._classifier, widest / self._batch, graph, self.cost)
 
     def dense(self) -> DensePath:
         model = self._model.clone()
@@ -99,7 +109,7 @@ class Simplified:
         source = model.graph.inputs[0]
         source.shape = ir.Shape(["batch", *self._encoding.shape])
         pace = self.dense_pace()
-        session, name, kind = self._session(model, "dense", pace.cached), source.name, self._kind
+        session, name, kind = self._session(model, pace.cached), source.name, self._kind
         return DensePath(
             lambda batch: decode(session.run(None, {name: batch})[0], len(batch), kind),
             self._shape,
@@ -107,11 +117,11 @@ class Simplified:
             pace,
         )
 
-    def _session(self, model: ir.Model, name: str, cached: bool = False) -> ort.InferenceSession:
-        # Windows cannot overwrite a file that an open session still maps, so each gets a new name.
-        path = self._folder / f"{name}{len(list(self._folder.iterdir()))}.onnx"
-        save(model, path)
-        return _open(self._classifier, path, self._exact, cached)
+    def _session(self, model: ir.Model, cached: bool = False) -> ort.InferenceSession:
+        # Windows cannot overwrite or delete a file that an open session still maps, so each gets a new folder.
+        with tempfile.TemporaryDirectory(dir=self._folder.name, ignore_cleanup_errors=True) as folder:
+            save(model, path := Path(folder, "graph.onnx"))
+            return _open(self._classifier, path, self._exact, cached)
 
 
 def _open(classifier: OnnxClassifier, path: Path, exact: bool, cached: bool = False) -> ort.InferenceSession:

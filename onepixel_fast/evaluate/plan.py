@@ -3,30 +3,26 @@
 import contextlib
 import dataclasses
 import logging
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, TypeVar
+from functools import partial
+from typing import Literal
 
 from onepixel_fast.classifiers.base import Classifier
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
-from onepixel_fast.classifiers.runtime import brief
 from onepixel_fast.core.edits import ImageShape
-from onepixel_fast.evaluate.base import Declined, Evaluator, Fault
-from onepixel_fast.evaluate.checks import Check, faster
+from onepixel_fast.evaluate.base import Built, Declined, Evaluator, Fault, attempt
+from onepixel_fast.evaluate.checks import Check, check_screen, faster
 from onepixel_fast.evaluate.cone.evaluator import ConePath
+from onepixel_fast.evaluate.cone.pool import CleanRun
+from onepixel_fast.evaluate.cone.rewrite import Rewrite
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.paths import Simplified, through_classifier, through_original
-
-Built = TypeVar("Built")
+from onepixel_fast.evaluate.screen import Screen, ScreenedEvaluator
 
 _HOPELESS_GAIN = 1.05  # below this estimated gain the cone is not built,
 _CERTAIN_GAIN = 2.0  # and above this one it is not timed
-_FAULT = (
-    "A fast path failed through a bug in onepixel_fast, not in your model ({}). A slower path is used, and the "
-    "results are still right. Please report this bug."
-)
+_SCREEN_GAIN = 3.0  # a level must be estimated this much cheaper than an exact move
 
 
 @dataclass(frozen=True)
@@ -35,13 +31,18 @@ class Plan:
     notes: dict[str, str]  # for people to read
     reason: str | None = None  # why there is no cone
     fault: str | None = None  # a fast path failed through a bug of ours
+    move_cost: float = 1  # the estimated cost of an exact candidate, in plain passes
+    screen: Screen | None = None
+    screen_costs: tuple[float, ...] = ()  # the same for a screened move at each level, narrowest first
+    no_screen: str | None = None  # why there is none, if one was asked for
 
     @property
     def kind(self) -> Literal["cone", "dense"]:
         return "cone" if isinstance(self.path, ConePath) and self.path.sparse else "dense"
 
     def evaluator(self, slots: int | None = None) -> Evaluator:
-        return self.path.evaluator(slots)
+        """A `ScreenedEvaluator` if the plan has a screen."""
+        return ScreenedEvaluator(self.path, self.screen, slots) if self.screen else self.path.evaluator(slots)
 
 
 def pixel_bucket(pixels: int) -> int:
@@ -49,66 +50,117 @@ def pixel_bucket(pixels: int) -> int:
     return next((typical for most, typical in ((1, 1), (3, 3), (8, 5), (32, 20)) if pixels <= most), 50)
 
 
-def make_plan(classifier: Classifier, shape: ImageShape, pixels: int, *, exact: bool = False) -> Plan:
-    """Unless `exact`, a GPU may multiply in TF32."""
+def make_plan(
+    classifier: Classifier, shape: ImageShape, pixels: int, *, exact: bool = False, screened: bool = False
+) -> Plan:
+    """Unless `exact`, a GPU may multiply in TF32. If `screened`, the plan has a screen wherever one pays."""
     classifier = classifier.prepare(shape)
-    if not isinstance(classifier, OnnxClassifier) or not classifier.has_batch_axis:
-        is_graph = isinstance(classifier, OnnxClassifier)
-        reason = "the input has no batch axis" if is_graph else "the model is not an ONNX graph"
-        return Plan(through_classifier(classifier, shape), {"No cone": reason}, reason)
-    return _Planner(classifier, shape, pixel_bucket(pixels), exact).plan()
+    if isinstance(classifier, OnnxClassifier) and classifier.has_batch_axis:
+        return _Planner(classifier, shape, pixel_bucket(pixels), exact, screened).plan()
+    is_graph = isinstance(classifier, OnnxClassifier)
+    reason = "the input has no batch axis" if is_graph else "the model is not an ONNX graph"
+    path = through_classifier(classifier, shape)
+    return Plan(path, {"No cone": reason}, reason, no_screen=reason if screened else None)
 
 
 class _Planner:
     """Tries the paths, fastest first, and keeps the reasons why some failed."""
 
-    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, pixels: int, exact: bool) -> None:
-        self._classifier, self._shape, self._pixels, self._exact = classifier, shape, pixels, exact
+    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, pixels: int, exact: bool, screened: bool) -> None:
+        self._classifier, self._shape, self._pixels = classifier, shape, pixels
+        self._exact, self._screened = exact, screened
         self._check = Check(classifier, shape, exact)
         self._notes: dict[str, str] = {}
         self._reason: str | None = None
         self._fault: str | None = None
+        self._move_cost = 1.0
+        self._screen: Screen | None = None
+        self._screen_costs: tuple[float, ...] = ()
+        self._no_screen: str | None = None
 
     def plan(self) -> Plan:
+        path = self._path()
+        if self._fault:
+            logging.getLogger(__name__).warning(self._fault)
+        no_screen = (self._no_screen or self._reason) if self._screened and not self._screen else None
+        notes = {
+            "No cone": self._reason,
+            **self._notes,
+            "No screen": no_screen,
+            "Screen": ", ".join(f"1/{1 / cost:.0f}" for cost in self._screen_costs),
+            "Candidates per run": f"{path.pace.chunk}, on each of {path.pace.threads} thread(s)",
+        }
+        notes["Screen"] = notes["Screen"] and f"a move costs about {notes['Screen']} of a plain pass, by level"
+        stated = {name: note for name, note in notes.items() if note}
+        return Plan(
+            path, stated, self._reason, self._fault, self._move_cost, self._screen, self._screen_costs, no_screen
+        )
+
+    def _path(self) -> DensePath | ConePath:
         classifier, shape, pace = self._classifier, self._shape, None
         try:
             if classifier.batch_dependent:
                 raise Declined("an image's scores depend on the rest of its batch, so each runs alone")
-            with tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True) as folder:
-                simplified = self._attempt(lambda: Simplified(classifier, shape, Path(folder), self._exact))
-                pace = simplified.dense_pace()
-                path = self._fastest(simplified)
+            simplified = self._attempt(lambda: Simplified(classifier, shape, self._exact))
+            pace = simplified.dense_pace()
+            path = self._fastest(simplified)
             if classifier.fixed_batch:
                 self._notes["Batch"] = f"freed from {classifier.fixed_batch}, with equal scores"
+            return path
         except Declined as reason:
             self._reason = self._reason or str(reason)
-            try:
-                path = self._attempt(
-                    lambda: self._check(through_original(classifier, shape, self._exact, pace), freed=False)
-                )
-            except Declined:  # the file has changed, or gone, since it was loaded
-                path = through_classifier(classifier, shape)
-        if self._fault:
-            logging.getLogger(__name__).warning(self._fault)
-        notes = {"No cone": self._reason} if self._reason else {}
-        notes |= self._notes | {"Candidates per run": f"{path.pace.chunk}, on each of {path.pace.threads} thread(s)"}
-        return Plan(path, notes, self._reason, self._fault)
+        try:
+            return self._attempt(
+                lambda: self._check(through_original(classifier, shape, self._exact, pace), freed=False)
+            )
+        except Declined:  # the file has changed, or gone, since it was loaded
+            return through_classifier(classifier, shape)
 
     def _fastest(self, simplified: Simplified) -> DensePath | ConePath:
+        rewritten = self._promising_cone(simplified)
+        shared = self._plan_screen(simplified, rewritten) if self._screened else None
+        if rewritten is None:
+            return self._whole_maps(simplified)
         try:
-            rewritten = self._attempt(lambda: simplified.rewrite(self._pixels))
-            gain = rewritten.dense_cost / max(rewritten.cost, 1)
-            if gain < _HOPELESS_GAIN:
-                raise Declined(f"it would save nothing; it stops {rewritten.stop}")
-            cone = self._attempt(lambda: self._check(simplified.cone(rewritten, self._pixels)))
+            cone = self._attempt(lambda: self._check(simplified.cone(rewritten, self._pixels, shared)))
         except Declined as reason:
             self._reason = str(reason)
             return self._whole_maps(simplified)
-        if gain < _CERTAIN_GAIN and not faster(cone, rival := self._whole_maps(simplified)):
+        if simplified.cost < _CERTAIN_GAIN * rewritten.cost and not faster(cone, rival := self._whole_maps(simplified)):
             self._reason = f"it was timed and saves nothing; it stops {rewritten.stop}"
             return rival
         self._notes.update({"Cone reaches": rewritten.reach, "Cone stops": rewritten.stop})
+        self._move_cost = rewritten.cost / simplified.cost
         return cone
+
+    def _promising_cone(self, simplified: Simplified) -> Rewrite | None:
+        try:
+            rewritten = self._attempt(lambda: simplified.rewrite(self._pixels))
+            if simplified.cost < _HOPELESS_GAIN * rewritten.cost:
+                raise Declined(f"it would save nothing; it stops {rewritten.stop}")
+        except Declined as reason:
+            self._reason = str(reason)
+            return None
+        return rewritten
+
+    def _plan_screen(self, simplified: Simplified, cone: Rewrite | None) -> CleanRun | None:
+        """The clean run that the screen shares with the exact cone."""
+        move_cost = cone.cost if cone else simplified.cost
+        try:
+            rewrites = self._attempt(simplified.screens)
+            # On small maps a wider level may be the same graph again.
+            paying = list({each.cost: each for each in rewrites if _SCREEN_GAIN * each.cost < move_cost}.values())
+            if not paying:
+                raise Declined(f"it would save too little; it stops {rewrites[0].stop}")
+            clean = self._attempt(lambda: simplified.clean([*paying, *([cone] if cone else [])]))
+            narrowest = self._attempt(lambda: _open_level(simplified, paying[0], clean))
+        except Declined as reason:
+            self._no_screen = str(reason)
+            return None
+        openers = [lambda: narrowest, *(partial(_open_level, simplified, each, clean) for each in paying[1:])]
+        self._screen = Screen(clean, openers, exact_clean=True)
+        self._screen_costs = tuple(each.cost / simplified.cost for each in paying)
+        return clean
 
     def _whole_maps(self, simplified: Simplified) -> DensePath | ConePath:
         if simplified.device == "cuda":  # a cone that ends at once paints on the device, so no image crosses
@@ -118,16 +170,12 @@ class _Planner:
         return self._attempt(lambda: self._check(simplified.dense()))
 
     def _attempt(self, build: Callable[[], Built]) -> Built:
-        """A fast path is only an optimisation, so whatever goes wrong in building one declines it."""
         try:
-            return build()
+            return attempt(build)
         except Fault as fault:
-            self._fault = self._fault or _FAULT.format(fault)
+            self._fault = self._fault or fault.report()
             raise
-        except Declined:
-            raise
-        except Exception as error:  # onnx, onnx-ir and ONNX Runtime share no narrower base
-            logging.getLogger(__name__).debug("A fast path failed", exc_info=True)
-            cause = f"the rewritten graph does not run: {brief(error)}"
-            self._fault = self._fault or _FAULT.format(cause)
-            raise Fault(cause) from error
+
+
+def _open_level(simplified: Simplified, rewritten: Rewrite, clean: CleanRun) -> ConePath:
+    return check_screen(simplified.cone(rewritten, 1, clean))

@@ -43,7 +43,7 @@ def assert_path_is_exact(path, model, seed=0, pixels=3, tolerance=1e-4):
         assert_same_scores(evaluator.scores(slots, edits), expected, tolerance)
 
 
-def forced_cone(model, folder, *, end=WHOLE_GRAPH, pixels=1):
-    simplified = Simplified(model.classifier, model.image_shape, folder, exact=True)
+def forced_cone(model, *, end=WHOLE_GRAPH, pixels=1):
+    simplified = Simplified(model.classifier, model.image_shape, exact=True)
     rewritten = simplified.rewrite(pixels, end)
     return simplified.cone(rewritten, pixels), rewritten

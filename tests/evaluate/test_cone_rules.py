@@ -34,7 +34,7 @@ def assert_reaches_the_head(rewritten):
 @pytest.mark.parametrize("block", blocks.BLOCKS, ids=lambda block: block.__name__)
 def test_each_block(block, seed, tmp_path):
     model = random_model(seed + 7 * blocks.BLOCKS.index(block), [block], tmp_path)
-    cone, rewritten = forced_cone(model, tmp_path)
+    cone, rewritten = forced_cone(model)
     assert_reaches_the_head(rewritten)
     assert_path_is_exact(cone, model, seed, pixels=1 + seed)
 
@@ -45,10 +45,10 @@ def test_random_graphs_with_the_cone_ending_anywhere(seed, tmp_path, monkeypatch
         monkeypatch.setitem(costs.COSTS, "cpu", costs.COSTS["cuda"])
     rng = np.random.default_rng(seed)
     model = random_model(seed, rng.choice(blocks.BLOCKS, 4), tmp_path)
-    whole, rewritten = forced_cone(model, tmp_path)
+    whole, rewritten = forced_cone(model)
     assert_reaches_the_head(rewritten)
     assert_path_is_exact(whole, model, seed, pixels=1 + seed % 5)
-    assert_path_is_exact(forced_cone(model, tmp_path, end=int(rng.integers(12)))[0], model, seed)
+    assert_path_is_exact(forced_cone(model, end=int(rng.integers(12)))[0], model, seed)
 
 
 @pytest.mark.parametrize("family", [gathering, scattering, crosswise, winograd], ids=lambda module: module.__name__)
@@ -71,7 +71,7 @@ def test_each_form_of_a_convolution(family, seed, tmp_path, monkeypatch):
         else:
             x = blocks.conv(net, x)
     model = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx"), device="cpu")
-    assert_path_is_exact(forced_cone(model, tmp_path)[0], model, seed)
+    assert_path_is_exact(forced_cone(model)[0], model, seed)
     assert written
 
 
@@ -80,7 +80,7 @@ def test_ceil_mode_drops_a_last_window_that_starts_in_the_padding(pool, tmp_path
     net = Net(0, (9, 11, 3), opset=13)
     x = net.pool(pool, net.conv(net.image, 4), [2, 2], strides=[2, 2], pads=[1] * 4, ceil_mode=1)
     model = load_model(net.save(net.average_head(net.conv(x, 4)), tmp_path / "net.onnx"))
-    cone, rewritten = forced_cone(model, tmp_path)
+    cone, rewritten = forced_cone(model)
     assert_reaches_the_head(rewritten)
     assert_path_is_exact(cone, model)
 
@@ -104,9 +104,9 @@ def test_a_fully_connected_layer_multiplies_only_the_changed_lines(head, order, 
     flat = net.op("Flatten", arranged) if batch == "n" else net.op("Reshape", arranged, [1, size])
     scores = HEADS[head](net, flat, net.normal(size, 5, spread=size**-0.5))
     model = load_model(net.save(scores, tmp_path / "net.onnx"), device="cpu")
-    cone, rewritten = forced_cone(model, tmp_path)
+    cone, rewritten = forced_cone(model)
     assert "at the head" in rewritten.stop
-    assert not any(stored.width >= size for stored in rewritten.stored.values())  # no whole map is rebuilt
+    assert not any(stored.width >= size for stored in rewritten.stored)  # no whole map is rebuilt
     assert_path_is_exact(cone, model, pixels=pixels)
 
 
@@ -115,7 +115,7 @@ def test_a_flattened_map_that_something_else_reads_goes_dense(tmp_path):
     x = net.conv(net.image, 4)
     flat = net.op("Tanh", net.op("Flatten", x.name))
     model = load_model(net.save(net.linear(flat, 4 * x.height * x.width, 5), tmp_path / "net.onnx"))
-    cone, rewritten = forced_cone(model, tmp_path)
+    cone, rewritten = forced_cone(model)
     assert "merges or splits" in rewritten.stop
     assert_path_is_exact(cone, model)
 
@@ -149,6 +149,6 @@ def instance_norm(net, x):
 )
 def test_the_cone_goes_dense_where_it_must_and_says_why(block, reason, tmp_path):
     model = random_model(1, [blocks.activation, block, blocks.residual], tmp_path)
-    cone, rewritten = forced_cone(model, tmp_path)
+    cone, rewritten = forced_cone(model)
     assert reason in rewritten.stop
     assert_path_is_exact(cone, model)

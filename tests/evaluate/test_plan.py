@@ -37,7 +37,7 @@ def test_predict_edits_takes_the_cone_and_agrees_with_the_plain_model(name):
     plan = exact_plan(model)
     assert plan.kind == "cone"
     if model.device == "cuda":
-        assert not operators_on_cpu(plan.path.cone) | operators_on_cpu(plan.path.clean)
+        assert not operators_on_cpu(plan.path.cone) | operators_on_cpu(plan.path.clean.session)
 
 
 @pytest.mark.parametrize("pixels", [1, 3])
@@ -102,7 +102,7 @@ def test_a_convolution_over_the_whole_map_runs_as_a_matrix_product(tmp_path):
     net, x = wide_net(batch=1)
     x = net.same("Relu", net.conv(x, 8, (x.height, x.width), auto_pad="VALID"))
     model = load_model(net.save(net.conv(x, 5, (1, 1)).name, tmp_path / "net.onnx", rank=4))
-    cone, rewritten = forced_cone(model, tmp_path)
+    cone, rewritten = forced_cone(model)
     assert [node.op_type for node in rewritten.cone.graph].count("Conv") == 0
     assert "at the head" in rewritten.stop
     assert_path_is_exact(cone, model)
@@ -169,6 +169,6 @@ def test_a_function_may_keep_or_spoil_the_images_it_is_given():
 @pytest.mark.parametrize("name", ["bvlc_alexnet", "inception_v1", "shufflenet", "squeezenet"])
 def test_model_zoo_graphs_get_a_cone(name, tmp_path):
     model = load_model(seeded_zoo_graph(name, tmp_path / "net.onnx"))
-    cone, rewritten = forced_cone(model, tmp_path)
+    cone, rewritten = forced_cone(model)
     assert re.search(r"about (9\d|100)%", rewritten.reach), rewritten.stop
     assert_path_is_exact(cone, model)

@@ -1,6 +1,6 @@
 """Which positions of a feature map an edit reaches. Rows and columns are independent, so each has its own table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Table = NDArray[np.int64]
+Reach = NDArray[np.bool_]  # for one axis, `(image positions, map positions)`: true where the first changes the second
+Centres = NDArray[np.float64]
 
 
 class Window(NamedTuple):
@@ -37,14 +39,16 @@ class Region:
     width: int
     y_spans: Table  # per image row: start and stop
     x_spans: Table
+    centres: tuple[Centres, Centres]  # per image row, and column: where it lies on the map, in fractional positions
 
     @classmethod
     def of_image(cls, height: int, width: int) -> "Region":
-        return cls.covering(np.eye(height, dtype=bool), np.eye(width, dtype=bool))
+        centres = np.arange(height, dtype=float), np.arange(width, dtype=float)
+        return cls.covering(np.eye(height, dtype=bool), np.eye(width, dtype=bool), centres)
 
     @classmethod
-    def covering(cls, y_reach: NDArray[np.bool_], x_reach: NDArray[np.bool_]) -> "Region":
-        return cls(y_reach.shape[1], x_reach.shape[1], _spans(y_reach), _spans(x_reach))
+    def covering(cls, y_reach: Reach, x_reach: Reach, centres: tuple[Centres, Centres]) -> "Region":
+        return cls(y_reach.shape[1], x_reach.shape[1], _spans(y_reach), _spans(x_reach), centres)
 
     @cached_property
     def key(self) -> tuple[int, int, bytes, bytes]:
@@ -55,24 +59,61 @@ class Region:
         return self.height * self.width
 
     @cached_property
-    def reach(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Per axis: `(image positions, map positions)`, true where the first changes the second."""
+    def reach(self) -> tuple[Reach, Reach]:
         return _reach(self.y_spans, self.height), _reach(self.x_spans, self.width)
 
     def through(self, window: Window) -> "Region":
         """The region of the map whose positions read this one through the window."""
-        y_reach, x_reach = (
-            np.logical_or.reduce(reach[:, table] & (table >= 0), axis=2)
-            for reach, table in zip(self.reach, window, strict=True)
-        )
-        return Region.covering(y_reach, x_reach)
+        y_reach, x_reach = map(reads_any, self.reach, window)
+        y_centres, x_centres = map(_carried, self.centres, window)
+        return Region.covering(y_reach, x_reach, (y_centres, x_centres))
 
     def union(self, other: "Region") -> "Region":
-        return Region.covering(self.reach[0] | other.reach[0], self.reach[1] | other.reach[1])
+        if other.key == self.key:
+            return self
+        return Region.covering(self.reach[0] | other.reach[0], self.reach[1] | other.reach[1], self.centres)
 
-    def chance(self, pixels: int) -> NDArray[np.float64]:
-        """`(height, width)`: how likely each position is to change under that many random edits."""
-        return 1 - (1 - np.outer(*(reach.mean(axis=0) for reach in self.reach))) ** pixels
+    def capped(self, side: int) -> "Region":
+        """No more than `side` rows and columns: those nearest to the pixel."""
+        y_spans, x_spans = (
+            _nearest(spans, centres, side)
+            for spans, centres in zip((self.y_spans, self.x_spans), self.centres, strict=True)
+        )
+        return replace(self, y_spans=y_spans, x_spans=x_spans)
+
+    def whole(self) -> "Region":
+        y_reach, x_reach = map(np.ones_like, self.reach)
+        return Region.covering(y_reach, x_reach, self.centres)
+
+
+def reads_any(reach: Reach, table: Table) -> Reach:
+    """Which positions of the table's own map have a tap inside the reach."""
+    return np.logical_or.reduce(reach[:, table] & (table >= 0), axis=2)
+
+
+def expected_count(y_reach: Reach, x_reach: Reach, pixels: int) -> float:
+    """How many positions that many random edits reach, on average."""
+    return float((1 - (1 - np.outer(y_reach.mean(axis=0), x_reach.mean(axis=0))) ** pixels).sum())
+
+
+def _carried(centres: Centres, table: Table) -> Centres:
+    """A table is `start + stride * position + dilation * tap`, but for its edges, which medians ignore."""
+    positions, taps = np.nonzero(table >= 0)
+    stride, dilation = _step(table), _step(table.T)
+    start = np.median(table[positions, taps] - stride * positions - dilation * taps) if len(taps) else 0
+    return (centres - start - dilation * (table.shape[1] - 1) / 2) / stride
+
+
+def _step(table: Table) -> float:
+    steps = np.diff(table, axis=0)[(table[1:] >= 0) & (table[:-1] >= 0)]
+    return float(np.median(steps)) if steps.any() and np.median(steps) else 1
+
+
+def _nearest(spans: Table, centres: Centres, side: int) -> Table:
+    starts, stops = spans.T
+    wanted = np.floor(centres - side / 2 + 1).astype(np.int64)
+    starts = np.maximum(np.minimum(wanted, stops - side), starts)
+    return np.stack([starts, np.minimum(starts + side, stops)], axis=1)
 
 
 def _inverted(table: Table, size: int) -> Table:
@@ -82,11 +123,11 @@ def _inverted(table: Table, size: int) -> Table:
     return inverse
 
 
-def _spans(reach: NDArray[np.bool_]) -> Table:
+def _spans(reach: Reach) -> Table:
     spans = np.stack([reach.argmax(axis=1), reach.shape[1] - reach[:, ::-1].argmax(axis=1)], axis=1)
     return spans * reach.any(axis=1, keepdims=True)
 
 
-def _reach(spans: Table, size: int) -> NDArray[np.bool_]:
+def _reach(spans: Table, size: int) -> Reach:
     positions = np.arange(size)
     return (spans[:, :1] <= positions) & (positions < spans[:, 1:])

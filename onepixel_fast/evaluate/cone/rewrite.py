@@ -1,4 +1,4 @@
-"""The walk that turns a simplified graph into a clean graph and a cone graph."""
+"""The walk that turns a simplified graph into a cone graph, exact or screened."""
 
 import math
 from dataclasses import dataclass
@@ -11,66 +11,85 @@ from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.costs import FUSED_INTO_CONV, Costs
 from onepixel_fast.evaluate.cone.indices import IndexProgram
-from onepixel_fast.evaluate.cone.rules import RULES
-from onepixel_fast.evaluate.cone.trace import Patch, Stored, Trace
-from onepixel_fast.evaluate.graph.builder import GraphBuilder
+from onepixel_fast.evaluate.cone.levels import Level
+from onepixel_fast.evaluate.cone.patch import Patch, Rows
+from onepixel_fast.evaluate.cone.pool import SCORES
+from onepixel_fast.evaluate.cone.rules import RULES, TOKEN_RULES
+from onepixel_fast.evaluate.cone.trace import Stored, Trace
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.simplify import OPSET
-
-IMAGE, SCORES = "image", "scores"
 
 
 @dataclass(frozen=True)
 class Rewrite:
-    clean: ir.Model  # one image in; the stored activations out
     cone: ir.Model  # stored activations and indices in; scores out
     program: IndexProgram
     indices: dict[str, tuple[str, tuple[int, ...]]]  # each input's array, and its shape past the first axis
-    stored: dict[str, Stored]
+    stored: list[Stored]
+    one_image: bool  # all the candidates of a run must edit the same image
     cost: float  # estimated nanoseconds per candidate
-    dense_cost: float  # the same for the graph as it was
     widest: float  # the most values that one operator writes per candidate
     reach: str
     stop: str
 
 
 def rewrite(
-    model: ir.Model, shape: ImageShape, encoding: Encoding, pixels: int, costs: Costs, *, end: int | None = None
+    model: ir.Model,
+    shape: ImageShape,
+    encoding: Encoding,
+    pixels: int,
+    costs: Costs,
+    *,
+    end: int | None = None,
+    level: Level | None = None,
 ) -> Rewrite:
-    """Nodes from number `end` on stay dense. By default the cone ends where that is cheapest."""
+    """Nodes from number `end` on stay dense. By default the cone ends where that is cheapest, and a screen goes on."""
     if model.opset_imports.get("", 0) < OPSET:
         raise Declined(f"the graph cannot be converted to opset {OPSET}")
     if len(list(model.graph.all_nodes())) > len(model.graph):
         raise Declined("the graph has branches or loops")
+    nodes = _needed(model.graph, level.gates if level else frozenset())
 
     def walk(end: int) -> _Walk:
-        return _Walk(model, Trace(model, shape, pixels, costs), encoding, end)
+        return _Walk(model, nodes, Trace(model, shape, pixels, costs, level), encoding, end)
 
-    totals = walk(len(model.graph)).cost_by_end()
-    end = int(totals.argmin()) if end is None else min(end, len(model.graph))
-    done = walk(end)
-    cone = done.trace.graph.finish()
+    done = walk(len(nodes))
+    totals = done.cost_by_end()
+    end = min(end, len(nodes)) if end is not None else len(nodes) if level else int(totals.argmin())
+    if end < len(nodes):
+        done = walk(end)
+    trace = done.trace
+    cone = trace.graph.finish()
     used = {value.name for value in cone.graph.inputs}
-    stored = {name: stored for stored, name in done.trace.stored.items() if name in used}
     return Rewrite(
-        _clean_graph(model, encoding, stored),
         cone,
-        done.trace.program,
-        {name: index for name, index in done.trace.indices.items() if name in used},
-        stored,
+        trace.program,
+        {name: index for name, index in trace.indices.items() if name in used},
+        [stored for stored in trace.stored if stored.name in used],
+        trace.one_image,
         float(totals[end]),
-        sum(done.dense_costs),
-        done.trace.widest,
+        trace.widest,
         *done.describe(),
     )
 
 
+def _needed(graph: ir.Graph, gates: frozenset[ir.Value]) -> list[ir.Node]:
+    """All but the nodes that serve only to compute a gate."""
+    wanted, nodes = set(graph.outputs), []
+    for node in reversed(graph):
+        if not wanted.isdisjoint(node.outputs):
+            nodes.append(node)
+            wanted.update(value for value in node.inputs if value is not None and value not in gates)
+    return nodes[::-1]
+
+
 class _Walk:
-    def __init__(self, model: ir.Model, trace: Trace, encoding: Encoding, end: int) -> None:
-        self.trace, self.nodes = trace, list(model.graph)
+    def __init__(self, model: ir.Model, nodes: list[ir.Node], trace: Trace, encoding: Encoding, end: int) -> None:
+        self.trace, self.nodes = trace, nodes
         source = model.graph.inputs[0]
         self.batch = static_shape(source)[0]
-        self.patches = {source: _input_patch(trace, source, encoding)}
+        self.gates = trace.level.gates if trace.level else frozenset()
+        self.patches: dict[ir.Value, Rows] = {source: _input_patch(trace, source, encoding)}
         self.dense: dict[ir.Value, ir.Value] = {}
         self.dense_costs = [trace.costs.dense(node) / self.batch for node in self.nodes]
         self.sparse_costs: dict[ir.Node, float] = {}
@@ -93,7 +112,7 @@ class _Walk:
         ]
         totals = sum(self.dense_costs) - np.cumsum([0, *savings])
         for value, patch in self.patches.items():
-            producer, readers = value.producer(), value.consumers()
+            producer, readers = value.producer(), [reader for reader in value.consumers() if reader in numbers]
             first = numbers[producer] + 1 if producer else 0
             all_sparse = bool(readers) and all(reader in self.sparse_costs for reader in readers)
             last = max(numbers[reader] for reader in readers) if all_sparse else len(self.nodes)
@@ -112,20 +131,22 @@ class _Walk:
 
     def _sparse(self, node: ir.Node, allowed: bool) -> None:
         inputs = [self.patches.get(value) if value is not None else None for value in node.inputs]
-        if not any(inputs) or any(value in self.dense and value not in self.patches for value in node.inputs):
+        whole = [value for value in node.inputs if value in self.dense and value not in self.patches]
+        if not any(inputs) or not self.gates.issuperset(whole):
             raise Declined("another of its inputs depends on the whole image")
-        if node.domain or node.op_type not in RULES:
+        rules = RULES if all(isinstance(patch, Patch | None) for patch in inputs) else TOKEN_RULES
+        if node.domain or node.op_type not in rules:
             raise Declined("the cone has no rule for this operator")
         if not allowed:
-            patch = next(patch for patch in inputs if patch)
+            patch = next(patch for patch in inputs if isinstance(patch, Patch))
             raise Declined(f"{patch.count / patch.region.area:.0%} of the map changes, and whole maps are faster")
         before = self.trace.spent
-        outputs = RULES[node.op_type](node, inputs)
+        outputs = rules[node.op_type](node, inputs)
         if any(value.uses() for value in node.outputs[len(outputs) :]):
             raise Declined("its second output is used")
         self.sparse_costs[node] = self.trace.spent - before
         for value, output in zip(node.outputs, outputs, strict=False):
-            if isinstance(output, Patch):
+            if isinstance(output, Rows):
                 self.patches[value] = output
             else:
                 self.dense[value] = output
@@ -137,7 +158,13 @@ class _Walk:
 
     def _dense_value(self, value: ir.Value) -> ir.Value:
         if value in self.patches and value not in self.dense:
-            self.dense[value] = self.patches[value].dense()
+            try:
+                self.dense[value] = self.patches[value].emit_dense()
+            except Declined:
+                raise Declined(f"it stops {self.stops[-1] if self.stops else 'short of the output'}") from None
+        elif value in self.gates and value not in self.dense:
+            clean = self.trace.clean_whole(value, self.trace.slots())
+            self.dense[value] = self.trace.op("Reshape", clean, [-1, *static_shape(value)[1:]])
         return self.dense.get(value, value)
 
 
@@ -151,15 +178,3 @@ def _input_patch(trace: Trace, source: ir.Value, encoding: Encoding) -> Patch:
     if encoding.order != tuple(range(channels)):
         new = trace.op("Gather", new, encoding.order, axis=1)
     return Patch(trace, source, axes, region, new=new)
-
-
-def _clean_graph(model: ir.Model, encoding: Encoding, stored: dict[str, Stored]) -> ir.Model:
-    graph, source = GraphBuilder(model), model.graph.inputs[0]
-    copies = {source: graph.input(IMAGE, ir.DataType.from_numpy(encoding.table.dtype), [1, *encoding.shape])}
-    for node in model.graph:
-        operands = [value if value is None else copies.get(value, value) for value in node.inputs]
-        copies.update(zip(node.outputs, graph.copy(node, operands), strict=True))
-    for name, wanted in stored.items():
-        transposed = graph.op("Transpose", copies[wanted.source], perm=list(wanted.order))
-        graph.output(name, graph.op("Reshape", transposed, [wanted.rows, wanted.width]), wanted.source.dtype)
-    return graph.finish()

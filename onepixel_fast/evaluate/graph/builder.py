@@ -1,24 +1,31 @@
 """Writing a new graph, from fresh operators and from copies of another graph's nodes."""
 
 from collections.abc import Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx_ir.passes.common import RemoveUnusedNodesPass
+from onnx_ir.tape import Tape
 
-Operand = (
-    ir.Value | ir.LazyTensor | ArrayLike | None
-)  # a constant, or a constant of another graph, is taken in as it is used
+# A constant, or a constant of another graph, is taken in as it is used.
+Operand = ir.Value | ir.LazyTensor | ArrayLike | None
+
+
+def reshaped(weights: NDArray[Any], *shape: int) -> ir.LazyTensor:
+    """Reshaping a transposed view copies it. This waits until the graph is saved, and many never are."""
+    dtype = ir.DataType.from_numpy(weights.dtype)
+    return ir.LazyTensor(lambda: ir.Tensor(np.ascontiguousarray(weights).reshape(shape)), dtype, ir.Shape(shape))
 
 
 class GraphBuilder:
+    """A tape that also takes arrays as operands."""
+
     def __init__(self, like: ir.Model) -> None:
         self._like = like
         self._graph = ir.Graph([], [], nodes=[], opset_imports=dict(like.opset_imports), name="rewritten")
-        self._names = (f"v{number}" for number in count())
+        self._tape = Tape(self._graph)
         self._borrowed: dict[ir.Value, ir.Value] = {}
 
     def input(self, name: str, dtype: ir.DataType, shape: Sequence[int | None]) -> ir.Value:
@@ -32,14 +39,13 @@ class GraphBuilder:
         self._graph.outputs.append(value)
 
     def op(self, op_type: str, *operands: Operand, **attributes: Any) -> ir.Value:
-        return self._append(ir.node(op_type, [self._value(operand) for operand in operands], attributes))[0]
+        return self._tape.op(op_type, list(map(self._value, operands)), attributes)
 
     def copy(self, node: ir.Node, operands: Sequence[Operand], **changed: Any) -> Sequence[ir.Value]:
         """The same operator on other operands."""
-        inputs = [self._value(operand) for operand in operands]
-        attributes = {**node.attributes, **changed}
-        return self._append(
-            ir.node(node.op_type, inputs, attributes, domain=node.domain, num_outputs=len(node.outputs))
+        inputs, attributes = list(map(self._value, operands)), {**node.attributes, **changed}
+        return self._tape.op_multi_out(
+            node.op_type, inputs, attributes, num_outputs=len(node.outputs), domain=node.domain
         )
 
     def finish(self) -> ir.Model:
@@ -47,12 +53,6 @@ class GraphBuilder:
         RemoveUnusedNodesPass()(model)
         self._graph.inputs[:] = [value for value in self._graph.inputs if value.uses()]
         return model
-
-    def _append(self, node: ir.Node) -> Sequence[ir.Value]:
-        for value in node.outputs:
-            value.name = next(self._names)
-        self._graph.append(node)
-        return node.outputs
 
     def _value(self, operand: Operand) -> ir.Value | None:
         if operand is None:
@@ -68,6 +68,4 @@ class GraphBuilder:
         return self._borrowed[operand]
 
     def _constant(self, tensor: ir.TensorProtocol) -> ir.Value:
-        value = ir.val(next(self._names), tensor.dtype, tensor.shape.numpy(), const_value=tensor)
-        self._graph.register_initializer(value)
-        return value
+        return self._tape.initializer(tensor, f"constant{len(self._graph.initializers)}")

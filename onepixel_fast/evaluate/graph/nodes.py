@@ -33,7 +33,11 @@ def static_shape(value: ir.Value | None) -> tuple[int, ...]:
     return value.shape.numpy()
 
 
-def values_per_batch(value: ir.Value | None) -> int:
-    """0 where the shape is not known."""
+def known_shape(value: ir.Value | None) -> tuple[int, ...]:
+    """`(0,)` where the shape is not known."""
     shape = value.shape if value is not None else None
-    return math.prod(shape.numpy()) if shape is not None and shape.is_static() else 0
+    return shape.numpy() if shape is not None and shape.is_static() else (0,)
+
+
+def values_per_batch(value: ir.Value | None) -> int:
+    return math.prod(known_shape(value))

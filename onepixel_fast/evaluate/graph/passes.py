@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import onnx_ir as ir
 
-from onepixel_fast.evaluate.graph.nodes import attribute
+from onepixel_fast.evaluate.graph.nodes import attribute, known_shape
 
 RESHAPES = {"Identity", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"}
 
@@ -66,7 +66,7 @@ def free_batch(graph: ir.Graph, batch: int) -> None:
         shape = target.const_value.numpy().copy()
         if -1 not in shape:
             shape[0] = -1
-        elif shape[0] == batch:
+        elif shape[0] == batch and known_shape(node.inputs[0])[0] in (0, batch):
             shape[0] = 0  # copies the input's first axis
         node.replace_input_with(1, _constant(graph, f"free_batch/{number}", shape))
         node.attributes.pop("allowzero", None)

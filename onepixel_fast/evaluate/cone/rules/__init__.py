@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 import onnx_ir as ir
 
 from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.cone.patch import Patch
 from onepixel_fast.evaluate.cone.rules import convolution, elementwise, layout, linear, pooling
-from onepixel_fast.evaluate.cone.trace import Patch
 
 Rule = Callable[[ir.Node, Sequence[Patch | None]], Sequence[Patch | ir.Value]]
 
@@ -51,3 +51,4 @@ RULES: dict[str, Rule] = {
     "Slice": _on_first(layout.slice_),
     "Pad": _on_first(layout.pad),
 }
+TOKEN_RULES: dict[str, Rule] = {}

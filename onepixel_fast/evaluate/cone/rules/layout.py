@@ -8,9 +8,9 @@ import onnx_ir as ir
 
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
+from onepixel_fast.evaluate.cone.patch import Patch
 from onepixel_fast.evaluate.cone.rules.elementwise import common_region
 from onepixel_fast.evaluate.cone.rules.linear import flatten
-from onepixel_fast.evaluate.cone.trace import Patch
 from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
 
 
@@ -25,7 +25,7 @@ def reshape(node: ir.Node, x: Patch) -> Patch:
         ][:1]
     if len(axes) < 2 or shape[0] != x.shape[0]:
         return flatten(node, x)
-    return Patch(x.trace, node.outputs[0], (axes[0], axes[1]), x.region, new=x.new, clean_at=x.clean_at)
+    return x.like(node.outputs[0], (axes[0], axes[1]), new=x.emit_new(), clean_at=x.emit_clean_at)
 
 
 def transpose(node: ir.Node, x: Patch) -> Patch:
@@ -35,11 +35,11 @@ def transpose(node: ir.Node, x: Patch) -> Patch:
     axes = (order.index(x.axes[0]), order.index(x.axes[1]))
     channels = [1 + x.channel_axes.index(axis) for axis in order if axis in x.channel_axes]
     if channels == sorted(channels):
-        return Patch(x.trace, node.outputs[0], axes, x.region, new=x.new, clean_at=x.clean_at)
+        return x.like(node.outputs[0], axes, new=x.emit_new(), clean_at=x.emit_clean_at)
     op = x.trace.op
     x.trace.spend(4 * x.trace.costs.sweep(x.count, x.width, "Transpose"))
-    shuffled = op("Transpose", op("Reshape", x.new, [-1, *x.channel_shape]), perm=[0, *channels])
-    return Patch(x.trace, node.outputs[0], axes, x.region, new=op("Flatten", shuffled))
+    shuffled = op("Transpose", op("Reshape", x.emit_new(), [-1, *x.channel_shape]), perm=[0, *channels])
+    return x.like(node.outputs[0], axes, new=op("Flatten", shuffled))
 
 
 def concat(node: ir.Node, inputs: Sequence[Patch | None]) -> list[Patch]:
@@ -50,15 +50,15 @@ def concat(node: ir.Node, inputs: Sequence[Patch | None]) -> list[Patch]:
     _require_channel_axis(first, attribute(node, "axis"))
     y = Patch(first.trace, node.outputs[0], first.axes, region)
     y.trace.spend(y.trace.costs.move(y.count, y.width), y.count * y.width)
-    y.new = y.trace.op("Concat", *(patch.new_over(region) for patch in patches), axis=1)
+    y.new = y.trace.op("Concat", *(patch.emit_new_over(region) for patch in patches), axis=1)
     return [y]
 
 
 def split(node: ir.Node, x: Patch) -> list[Patch]:
     _require_channel_axis(x, attribute(node, "axis", 0))
     x.trace.spend(x.trace.costs.move(x.count, x.width))
-    parts = x.trace.graph.copy(node, [x.new, *node.inputs[1:]], axis=1)
-    return [Patch(x.trace, out, x.axes, x.region, new=part) for out, part in zip(node.outputs, parts, strict=True)]
+    parts = x.trace.graph.copy(node, [x.emit_new(), *node.inputs[1:]], axis=1)
+    return [x.like(out, new=part) for out, part in zip(node.outputs, parts, strict=True)]
 
 
 def gather(node: ir.Node, x: Patch) -> Patch:
@@ -66,8 +66,8 @@ def gather(node: ir.Node, x: Patch) -> Patch:
     _require_channel_axis(x, axis)
     y_axis, x_axis = (old + (indices.ndim - 1) * (old > axis) for old in x.axes)
     x.trace.spend(x.trace.costs.move(x.count * indices.size, 1))
-    new = x.trace.op("Gather", x.new, indices.ravel(), axis=1)
-    return Patch(x.trace, node.outputs[0], (y_axis, x_axis), x.region, new=new)
+    new = x.trace.op("Gather", x.emit_new(), indices.ravel(), axis=1)
+    return x.like(node.outputs[0], (y_axis, x_axis), new=new)
 
 
 def slice_(node: ir.Node, x: Patch) -> Patch:
@@ -91,7 +91,7 @@ def pad(node: ir.Node, x: Patch) -> Patch:
 
 def _select(node: ir.Node, x: Patch, sources: list[np.ndarray]) -> Patch:
     """Along each axis the output copies the input at `sources`; -1 is a constant, which never changes."""
-    trace, op, region, delta = x.trace, x.trace.op, x.region, x.delta
+    trace, op, region, delta = x.trace, x.trace.op, x.region, x.emit_delta()
     moved = {axis for axis, source in enumerate(sources) if not np.array_equal(source, np.arange(x.shape[axis]))}
     if 0 in moved or not all(map(len, sources)):
         raise Declined("it changes the batch, or leaves nothing")
@@ -99,7 +99,7 @@ def _select(node: ir.Node, x: Patch, sources: list[np.ndarray]) -> Patch:
         window = Window(*(sources[axis][:, None] for axis in x.axes))
         region = region.through(window)
         trace.spend(trace.costs.move(trace.count(region), x.width))
-        delta = op("Flatten", x.delta_through(window, region))
+        delta = op("Flatten", x.emit_delta_through(window, region))
     for axis in moved - set(x.axes):
         _require_channel_axis(x, axis)
         source = sources[axis]

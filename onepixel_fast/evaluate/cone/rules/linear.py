@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
-from onepixel_fast.evaluate.cone.trace import Patch
+from onepixel_fast.evaluate.cone.patch import Patch
 from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
 from onepixel_kernels.cone import Link
 
@@ -20,8 +20,8 @@ class Flattened(Patch):
         self.whole = whole
         self.trace, self.region, self.count, self.width = whole.trace, whole.region, whole.count, whole.width
 
-    def dense(self) -> ir.Value:
-        return self.trace.op("Flatten", self.whole.dense())
+    def emit_dense(self) -> ir.Value:
+        return self.trace.op("Flatten", self.whole.emit_dense())
 
 
 def flatten(node: ir.Node, x: Patch) -> Flattened:
@@ -50,7 +50,7 @@ def fully_connected(node: ir.Node, flat: Patch) -> ir.Value:
     across = Window(np.arange(height)[:, None], np.arange(width)[None])
     lines = x.region.through(across)
     everything = lines.through(Window(np.arange(height)[None], np.zeros((1, 1), np.int64)))
-    changes = op("Flatten", x.delta_through(across, lines))
+    changes = op("Flatten", x.emit_delta_through(across, lines))
     members, products = [], []
     for line in range(height):
         only = Window(np.where(across.y == line, 0, -1), np.zeros((1, 1), np.int64))
@@ -63,5 +63,5 @@ def fully_connected(node: ir.Node, flat: Patch) -> ir.Value:
     moves = costs.move(count * width, x.width) + costs.move(count, depth) + 2 * costs.move(count, outputs)
     trace.spend(moves + 3 * height * costs.move(count, 0) + costs.multiply(count, depth, outputs), count * depth)
     candidates = op("Gather", trace.index(trace.program.rows(lines, 0, 1, 0), 1), op("Concat", *members, axis=0))
-    clean = trace.clean_per_candidate(node.outputs[0], (0, 1))
+    clean = trace.clean_whole(node.outputs[0], trace.slots())
     return op("ScatterND", clean, candidates, op("Concat", *products, axis=0), reduction="add")

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Table, Window
-from onepixel_fast.evaluate.cone.trace import Patch
+from onepixel_fast.evaluate.cone.patch import Patch
 from onepixel_fast.evaluate.graph.nodes import attribute, static_shape
 
 

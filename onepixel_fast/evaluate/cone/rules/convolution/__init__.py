@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
+from onepixel_fast.evaluate.cone.patch import Patch
 from onepixel_fast.evaluate.cone.rules.convolution import crosswise, gathering, scattering, winograd
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution
+from onepixel_fast.evaluate.cone.rules.elementwise import AnyRows, along_last_axis
 from onepixel_fast.evaluate.cone.rules.windows import sliding_window
-from onepixel_fast.evaluate.cone.trace import Patch
 from onepixel_fast.evaluate.graph.nodes import attribute, constant
 
 FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms)
@@ -22,8 +23,8 @@ def conv(node: ir.Node, x: Patch) -> Patch:
     window = sliding_window(node, x, weights.shape[2:])
     weights = weights.transpose(2, 3, 1, 0)
     if groups == 1 and all(map(np.array_equal, window, Window.identity(x.region.height, x.region.width))):
-        return _per_position(node, x, weights[0, 0], constant(node, 2))
-    y = Patch(x.trace, node.outputs[0], x.axes, x.region.through(window))
+        return per_position(node, x, weights[0, 0], constant(node, 2))
+    y = Patch(x.trace, node.outputs[0], x.axes, x.trace.spread(x.region, window))
     convolution = Convolution(x, y, window, weights, groups)
     form = min((form for forms in FORMS for form in forms(convolution)), key=lambda form: form.cost)
     x.trace.spend(form.cost, form.widest)
@@ -31,14 +32,14 @@ def conv(node: ir.Node, x: Patch) -> Patch:
     return y
 
 
-def channel_matmul(node: ir.Node, x: Patch) -> Patch:
+def channel_matmul(node: ir.Node, x: AnyRows) -> AnyRows:
     weights = constant(node, 1)
-    if x.channel_axes != (len(x.shape) - 1,) or weights.ndim != 2:
+    if not along_last_axis(x) or weights.ndim != 2:
         raise Declined("it mixes positions")
-    return _per_position(node, x, weights, None)
+    return per_position(node, x, weights, None)
 
 
-def _per_position(node: ir.Node, x: Patch, weights: NDArray[Any], bias: NDArray[Any] | None) -> Patch:
+def per_position(node: ir.Node, x: AnyRows, weights: NDArray[Any], bias: NDArray[Any] | None) -> AnyRows:
     trace = x.trace
     trace.spend(trace.costs.multiply(x.count, *weights.shape), x.count * weights.shape[1])
-    return Patch(trace, node.outputs[0], x.axes, x.region, new=trace.op("Gemm", x.new, weights, bias))
+    return x.like(node.outputs[0], new=trace.op("Gemm", x.emit_new(), weights, bias))

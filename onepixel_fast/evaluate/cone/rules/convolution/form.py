@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from onepixel_fast.evaluate.cone.geometry import Window
-from onepixel_fast.evaluate.cone.trace import Patch
+from onepixel_fast.evaluate.cone.patch import Patch
 
 
 class Convolution(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import onnx_ir as ir
 
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
+from onepixel_fast.evaluate.graph.builder import reshaped
 
 
 def forms(conv: Convolution) -> Iterator[Form]:
@@ -13,7 +14,7 @@ def forms(conv: Convolution) -> Iterator[Form]:
     taps = y.count * window.taps
 
     def plain(changes: ir.Value) -> ir.Value:
-        return op("MatMul", op("Flatten", changes), weights.reshape(-1, y.width))
+        return op("MatMul", op("Flatten", changes), reshaped(weights, window.taps * depth, y.width))
 
     def depthwise(changes: ir.Value) -> ir.Value:
         return op("ReduceSum", op("Mul", changes, weights.reshape(-1, y.width)), [1], keepdims=0)
@@ -31,6 +32,6 @@ def forms(conv: Convolution) -> Iterator[Form]:
         multiply, cost = grouped, cost + costs.move(taps * groups, depth) + costs.sweep(y.count, y.width)
 
     def write() -> None:
-        y.delta = multiply(x.delta_through(window, y.region))
+        y.delta = multiply(x.emit_delta_through(window, y.region))
 
     yield Form(cost + costs.move(taps, x.width), taps * x.width, write)

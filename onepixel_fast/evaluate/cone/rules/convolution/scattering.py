@@ -1,14 +1,15 @@
 """Multiply each changed input, and add it into the outputs that it reaches. Unchanged taps cost nothing."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from onepixel_fast.evaluate.cone.geometry import Table, Window
+from onepixel_fast.evaluate.cone.geometry import Reach, Table, Window, expected_count, reads_any
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
+from onepixel_fast.evaluate.graph.builder import reshaped
 from onepixel_kernels.cone import Link
 
 
@@ -27,17 +28,25 @@ def forms(conv: Convolution) -> Iterator[Form]:
     x, y, costs = conv.x, conv.y, conv.x.trace.costs
     if not costs.scatters or not (conv.groups == 1 or conv.depthwise):
         return
-    reaches, chance = conv.window.inverted(x.region.height, x.region.width), x.region.chance(x.trace.pixels)
+    reaches = conv.window.inverted(x.region.height, x.region.width)
+
+    @cache
+    def landing(axis: int, taps: tuple[int, ...]) -> Reach:
+        """The changed inputs that these taps carry to a changed output."""
+        return x.region.reach[axis] & reads_any(y.region.reach[axis], reaches[axis][:, taps])
+
+    def splits(axis: int) -> list[list[list[int]]]:
+        return _splits(reaches[axis], [tap for tap in range(reaches[axis].shape[1]) if landing(axis, (tap,)).any()])
 
     def tap_group(y_taps: list[int], x_taps: list[int]) -> TapGroup:
-        y_lands, x_lands = (reaches.y[:, y_taps] >= 0).any(axis=1), (reaches.x[:, x_taps] >= 0).any(axis=1)
-        rows, taps = float(y_lands @ chance @ x_lands), len(y_taps) * len(x_taps)
-        compact = not (y_lands.all() and x_lands.all())
+        lands = landing(0, tuple(y_taps)), landing(1, tuple(x_taps))
+        rows, taps = expected_count(*lands, x.trace.pixels), len(y_taps) * len(x_taps)
+        compact = not all(map(np.array_equal, lands, x.region.reach))
         cost = costs.move(rows * taps, y.width) if conv.depthwise else costs.multiply(rows, x.width, taps * y.width)
         cost += costs.move(rows * taps, y.width) + costs.sweep(y.count, y.width) + compact * costs.move(rows, x.width)
         return TapGroup(y_taps, x_taps, compact, cost, rows * taps * y.width)
 
-    for y_split, x_split in product(_splits(reaches.y), _splits(reaches.x)):
+    for y_split, x_split in product(splits(0), splits(1)):
         if groups := [tap_group(*taps) for taps in product(y_split, x_split)]:
             cost, widest = sum(group.cost for group in groups), max(group.values for group in groups)
             yield Form(cost, widest, partial(_write, conv, reaches, groups))
@@ -48,18 +57,24 @@ def _write(conv: Convolution, reaches: Window, groups: list[TapGroup]) -> None:
     for group in groups:
         window = Window(reaches.y[:, group.y_taps], reaches.x[:, group.x_taps])
         _, *kept = x.trace.program.taps(x.region, y.region, window, Link.SCATTER, group.compact)
-        rows = op("Gather", x.delta, x.trace.index(kept[0])) if kept else x.delta
-        weights = conv.weights[np.ix_(group.y_taps, group.x_taps)]
+        rows = op("Gather", x.emit_delta(), x.trace.index(kept[0])) if kept else x.emit_delta()
+        weights = conv.weights[_as_slice(group.y_taps), :][:, _as_slice(group.x_taps)]
         if conv.depthwise:
             products = op("Mul", op("Unsqueeze", rows, [1]), weights.reshape(-1, y.width))
         else:
-            products = op("MatMul", rows, weights.transpose(2, 0, 1, 3).reshape(x.width, -1))
-        y.add_through(window, x.region, products, compact=group.compact)
+            products = op("MatMul", rows, reshaped(weights.transpose(2, 0, 1, 3), x.width, window.taps * y.width))
+        y.emit_add_through(window, x.region, products, compact=group.compact)
 
 
-def _splits(table: Table) -> list[list[list[int]]]:
+def _as_slice(taps: list[int]) -> slice | list[int]:
+    """Where it can be, since a slice copies no weights."""
+    step = taps[1] - taps[0] if len(taps) > 1 else 1
+    return slice(taps[0], taps[-1] + 1, step) if (np.diff(taps) == step).all() else taps
+
+
+def _splits(table: Table, taps: list[int]) -> list[list[list[int]]]:
     """Ways to divide one axis's taps: not at all, by their phase under the stride, and one by one."""
-    landings = {tap: np.flatnonzero(column >= 0) for tap, column in enumerate(table.T) if (column >= 0).any()}
+    landings = {tap: np.flatnonzero(table[:, tap] >= 0) for tap in taps}
     if not landings:
         return []
     stride = max((int(inputs[1] - inputs[0]) for inputs in landings.values() if len(inputs) > 1), default=1)

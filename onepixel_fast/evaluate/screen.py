@@ -1,0 +1,66 @@
+"""The screen: cones that may not grow past a window. Their scores only rank moves, at a fraction of the cost."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+
+from onepixel_fast.core.edits import Edits, Image, Scores
+from onepixel_fast.evaluate.base import Fault, Slots, attempt, slots_for
+from onepixel_fast.evaluate.cone.evaluator import ConeEvaluator, ConePath
+from onepixel_fast.evaluate.cone.pool import CleanRun, Pool
+from onepixel_fast.evaluate.dense import DenseEvaluator, DensePath
+
+
+class Screen:
+    """Each level has a copy of the weights, so it is opened when first used."""
+
+    def __init__(self, clean: CleanRun, openers: Sequence[Callable[[], ConePath]], exact_clean: bool) -> None:
+        self.clean = clean
+        self.exact_clean = exact_clean  # false if the clean run is of a float copy of a quantised graph
+        self._openers = openers
+        self._opened: dict[int, ConePath | None] = {}
+        self._lock = threading.Lock()
+
+    def level(self, number: int) -> ConePath | None:
+        """None if it fails to open."""
+        with self._lock:
+            if number not in self._opened:
+                opener = self._openers[number]
+                try:
+                    self._opened[number] = attempt(opener)
+                except Fault as fault:
+                    logging.getLogger(__name__).warning(fault.report())
+                    self._opened[number] = None
+            return self._opened[number]
+
+
+class ScreenedEvaluator:
+    """An exact evaluator that can also screen. One clean run of a held image serves it and every level."""
+
+    def __init__(self, path: ConePath | DensePath, screen: Screen, slots: int | None) -> None:
+        self.slots = slots or slots_for(screen.clean.bytes_per_image)
+        self._screen, self._pool = screen, Pool(screen.clean, self.slots, path.pace.threads)
+        self._exact: ConeEvaluator | DenseEvaluator
+        if isinstance(path, ConePath) and path.clean is screen.clean:
+            self._exact = ConeEvaluator(path, self._pool)
+        else:
+            self._exact = path.evaluator(self.slots)
+        self.batch, self.sparse = self._exact.batch, self._exact.sparse
+        self._levels: dict[int, ConeEvaluator | DenseEvaluator] = {}
+
+    def load(self, slot: int, image: Image) -> None:
+        self._pool.load(slot, image)
+        self._exact.load(slot, image)
+
+    def scores(self, slots: Slots, edits: Edits) -> Scores:
+        return self._exact.scores(slots, edits)
+
+    def held_scores(self, slots: Slots) -> Scores:
+        return self._pool.scores(slots) if self._screen.exact_clean else self._exact.held_scores(slots)
+
+    def screen(self, level: int, slots: Slots, edits: Edits) -> Scores:
+        """Like `scores`, but approximate. An edit that matches the held image gives the level's score of that image."""
+        if level not in self._levels:
+            path = self._screen.level(level)
+            self._levels[level] = ConeEvaluator(path, self._pool) if path else self._exact
+        return self._levels[level].scores(slots, edits)
