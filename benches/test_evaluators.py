@@ -1,9 +1,7 @@
 """`predict_edits` beside plain ONNX Runtime at its best batch, and the kernels under it beside NumPy."""
 
-import tempfile
 import time
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,7 +51,7 @@ def test_predict_edits(benchmark, record, name, pixels):
 
 
 @pytest.mark.parametrize("name", MAIN)
-def test_the_arithmetic_limit(record, monkeypatch, tmp_path, name):
+def test_the_arithmetic_limit(record, monkeypatch, name):
     """The model's multiplications over those of the changed inputs alone. Winograd's form can pass it."""
     monkeypatch.setitem(costs.COSTS, DEVICE, costs.Costs(product=1, element=0, row=0, operator=0, scatters=True))
     monkeypatch.setattr(costs, "VECTOR", 1)
@@ -62,15 +60,14 @@ def test_the_arithmetic_limit(record, monkeypatch, tmp_path, name):
     simplified = Simplified(model.classifier, model.image_shape, exact=True)
     for pixels in PIXELS:
         rewritten = simplified.rewrite(pixels)
-        record(f"{name}: arithmetic limit", f"{pixels} pixel(s)", rewritten.dense_cost / rewritten.cost, "times")
+        record(f"{name}: arithmetic limit", f"{pixels} pixel(s)", simplified.cost / rewritten.cost, "times")
 
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_the_dense_evaluator(timed, record, name):
     model = network(name)
     image, edits = images_for(model, 1)[0], random_edits(model.image_shape, CANDIDATES, 1)
-    with tempfile.TemporaryDirectory() as folder:
-        evaluator = Simplified(model.classifier, model.image_shape, exact=False).dense().evaluator(1)
+    evaluator = Simplified(model.classifier, model.image_shape, exact=False).dense().evaluator(1)
     evaluator.load(0, image)
     group, slots = f"{name}: the dense evaluator", np.zeros(len(edits), np.int32)
     record(group, "plain ONNX Runtime", plain_rate(model, image), "images/s", baseline=True)

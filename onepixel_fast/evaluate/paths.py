@@ -25,9 +25,10 @@ from onepixel_fast.evaluate.cone.levels import levels
 from onepixel_fast.evaluate.cone.pool import CleanRun, clean_graph
 from onepixel_fast.evaluate.cone.rewrite import Rewrite, rewrite
 from onepixel_fast.evaluate.dense import DensePath
+from onepixel_fast.evaluate.graph.dequantise import is_quantised
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.passes import free_batch
-from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, simplify
+from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, simplify, unchanged_files
 from onepixel_fast.evaluate.lanes import Pace
 from onepixel_fast.evaluate.pace import choose_pace
 
@@ -42,11 +43,12 @@ def through_classifier(classifier: Classifier, shape: ImageShape) -> DensePath:
 
 def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool, pace: Pace | None) -> DensePath:
     """The user's own file, in a session that several threads run at once."""
-    session = _open(classifier, classifier.path, exact)
+    with unchanged_files(classifier):
+        session = _open(classifier, classifier.path, exact)
     fixed = classifier.fixed_batch
 
     def run(batch: NDArray[Any]) -> Scores:
-        padded = np.resize(batch, (fixed, *batch.shape[1:])) if fixed and fixed != len(batch) else batch
+        padded = _padded(batch, fixed)
         raw = session.run([classifier.output_name], {classifier.input_name: padded})[0]
         return decode(as_rows(raw, len(padded))[: len(batch)], len(batch), classifier.score_kind)
 
@@ -55,19 +57,27 @@ def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool,
     return DensePath(run, shape, classifier.encoding(shape), pace)
 
 
+def _padded(batch: NDArray[Any], size: int | None) -> NDArray[Any]:
+    return np.resize(batch, (size, *batch.shape[1:])) if size and size != len(batch) else batch
+
+
 class Simplified:
     """The model simplified and freed of its batch size. Its weights lie in a folder that lasts as long as it does."""
 
-    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, exact: bool) -> None:
+    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, exact: bool, in_float: bool = False) -> None:
         self._classifier, self._shape, self._exact = classifier, shape, exact
         self._folder = tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True)
         weakref.finalize(self, self._folder.cleanup)
         self.device, encoding = classifier.device, classifier.encoding(shape)
-        self._model, stripped = simplify(classifier, encoding, Path(self._folder.name))
+        self._model, stripped = simplify(classifier, encoding, Path(self._folder.name), in_float)
         graph = self._model.graph
         self._kind: ScoreKind = "logits" if stripped else classifier.score_kind
         dtype = (graph.inputs[0].dtype or ir.DataType.FLOAT).numpy()
         self._encoding = dataclasses.replace(encoding, table=encoding.table.astype(dtype))
+        self.quantised = is_quantised(graph)
+        self.in_float = not self.quantised and all(
+            each.dtype != ir.DataType.FLOAT16 for each in graph.initializers.values()
+        )
         self._costs = COSTS[classifier.device]
         self._batch = static_shape(graph.inputs[0])[0]
         self.cost = max(sum(map(self._costs.dense, graph)) / self._batch, 1)  # estimated nanoseconds of a plain pass
@@ -115,6 +125,13 @@ class Simplified:
             self._shape,
             self._encoding,
             pace,
+        )
+
+    def at_own_batch(self, dense: DensePath) -> DensePath:
+        """For a graph whose batch cannot be freed."""
+        size = self._batch
+        return dataclasses.replace(
+            dense, run=lambda batch: dense.run(_padded(batch, size))[: len(batch)], pace=Pace(dense.pace.threads, size)
         )
 
     def _session(self, model: ir.Model, cached: bool = False) -> ort.InferenceSession:

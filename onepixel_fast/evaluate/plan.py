@@ -23,6 +23,7 @@ from onepixel_fast.evaluate.screen import Screen, ScreenedEvaluator
 _HOPELESS_GAIN = 1.05  # below this estimated gain the cone is not built,
 _CERTAIN_GAIN = 2.0  # and above this one it is not timed
 _SCREEN_GAIN = 3.0  # a level must be estimated this much cheaper than an exact move
+_INT8_COST = 0.4  # a quantised pass, as a share of the same pass in float
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class _Planner:
         self._notes: dict[str, str] = {}
         self._reason: str | None = None
         self._fault: str | None = None
-        self._move_cost = 1.0
+        self._move_cost, self._freed = 1.0, False
         self._screen: Screen | None = None
         self._screen_costs: tuple[float, ...] = ()
         self._no_screen: str | None = None
@@ -83,9 +84,11 @@ class _Planner:
         if self._fault:
             logging.getLogger(__name__).warning(self._fault)
         no_screen = (self._no_screen or self._reason) if self._screened and not self._screen else None
+        batch = self._classifier.fixed_batch
         notes = {
             "No cone": self._reason,
             **self._notes,
+            "Batch": f"freed from {batch}, with equal scores" if batch and self._freed else None,
             "No screen": no_screen,
             "Screen": ", ".join(f"1/{1 / cost:.0f}" for cost in self._screen_costs),
             "Candidates per run": f"{path.pace.chunk}, on each of {path.pace.threads} thread(s)",
@@ -100,20 +103,21 @@ class _Planner:
         classifier, shape, pace = self._classifier, self._shape, None
         try:
             if classifier.batch_dependent:
+                if self._screened:
+                    self._plan_screen(None, None)
                 raise Declined("an image's scores depend on the rest of its batch, so each runs alone")
             simplified = self._attempt(lambda: Simplified(classifier, shape, self._exact))
             pace = simplified.dense_pace()
-            path = self._fastest(simplified)
-            if classifier.fixed_batch:
-                self._notes["Batch"] = f"freed from {classifier.fixed_batch}, with equal scores"
-            return path
+            return self._fastest(simplified)
         except Declined as reason:
             self._reason = self._reason or str(reason)
+        if self._screen:  # the simplified graph has not shown that it gives the model's scores
+            self._screen.exact_clean = False
         try:
             return self._attempt(
                 lambda: self._check(through_original(classifier, shape, self._exact, pace), freed=False)
             )
-        except Declined:  # the file has changed, or gone, since it was loaded
+        except Declined:
             return through_classifier(classifier, shape)
 
     def _fastest(self, simplified: Simplified) -> DensePath | ConePath:
@@ -122,15 +126,18 @@ class _Planner:
         if rewritten is None:
             return self._whole_maps(simplified)
         try:
-            cone = self._attempt(lambda: self._check(simplified.cone(rewritten, self._pixels, shared)))
-        except Declined as reason:
-            self._reason = str(reason)
-            return self._whole_maps(simplified)
+            cone = attempt(lambda: self._check(simplified.cone(rewritten, self._pixels, shared)))
+        except Fault as fault:
+            self._reason = str(fault)
+            path = self._whole_maps(simplified)
+            if self._freed and not simplified.quantised:  # or else a known limit explains it
+                self._fault = self._fault or fault.report()
+            return path
         if simplified.cost < _CERTAIN_GAIN * rewritten.cost and not faster(cone, rival := self._whole_maps(simplified)):
             self._reason = f"it was timed and saves nothing; it stops {rewritten.stop}"
             return rival
         self._notes.update({"Cone reaches": rewritten.reach, "Cone stops": rewritten.stop})
-        self._move_cost = rewritten.cost / simplified.cost
+        self._move_cost, self._freed = rewritten.cost / simplified.cost, True
         return cone
 
     def _promising_cone(self, simplified: Simplified) -> Rewrite | None:
@@ -143,31 +150,46 @@ class _Planner:
             return None
         return rewritten
 
-    def _plan_screen(self, simplified: Simplified, cone: Rewrite | None) -> CleanRun | None:
-        """The clean run that the screen shares with the exact cone."""
-        move_cost = cone.cost if cone else simplified.cost
+    def _whole_maps(self, simplified: Simplified) -> DensePath | ConePath:
+        self._freed = True
+        if simplified.device == "cuda":  # a cone that ends at once paints on the device, so no image crosses
+            with contextlib.suppress(Declined):
+                painter = attempt(lambda: simplified.cone(simplified.rewrite(self._pixels, end=0), self._pixels))
+                return attempt(lambda: self._check(dataclasses.replace(painter, sparse=False)))
+        dense = self._attempt(simplified.dense)
+        with contextlib.suppress(Fault):
+            return attempt(lambda: self._check(dense))
+        self._freed = False
+        # Simplifying may move a quantised graph's rounding, which is no fault.
+        path = (attempt if simplified.quantised else self._attempt)(
+            lambda: self._check(simplified.at_own_batch(dense), freed=False)
+        )
+        self._reason = "the graph's batch size cannot be freed"
+        return path
+
+    def _plan_screen(self, simplified: Simplified | None, cone: Rewrite | None) -> CleanRun | None:
+        """Gives the clean run, if the exact cone can share it."""
         try:
-            rewrites = self._attempt(simplified.screens)
+            if simplified and simplified.in_float:
+                twin, plain = simplified, simplified.cost
+            else:
+                twin = self._attempt(lambda: Simplified(self._classifier, self._shape, self._exact, in_float=True))
+                plain, cone = twin.cost * (_INT8_COST if simplified and simplified.quantised else 1), None
+            rewrites = self._attempt(twin.screens)
             # On small maps a wider level may be the same graph again.
-            paying = list({each.cost: each for each in rewrites if _SCREEN_GAIN * each.cost < move_cost}.values())
+            dearest = (cone.cost if cone else plain) / _SCREEN_GAIN
+            paying = list({each.cost: each for each in rewrites if each.cost < dearest}.values())
             if not paying:
                 raise Declined(f"it would save too little; it stops {rewrites[0].stop}")
-            clean = self._attempt(lambda: simplified.clean([*paying, *([cone] if cone else [])]))
-            narrowest = self._attempt(lambda: _open_level(simplified, paying[0], clean))
+            clean = self._attempt(lambda: twin.clean([*paying, *([cone] if cone else [])]))
+            narrowest = self._attempt(lambda: _open_level(twin, paying[0], clean))
         except Declined as reason:
             self._no_screen = str(reason)
             return None
-        openers = [lambda: narrowest, *(partial(_open_level, simplified, each, clean) for each in paying[1:])]
-        self._screen = Screen(clean, openers, exact_clean=True)
-        self._screen_costs = tuple(each.cost / simplified.cost for each in paying)
-        return clean
-
-    def _whole_maps(self, simplified: Simplified) -> DensePath | ConePath:
-        if simplified.device == "cuda":  # a cone that ends at once paints on the device, so no image crosses
-            with contextlib.suppress(Declined):
-                painter = self._attempt(lambda: simplified.cone(simplified.rewrite(self._pixels, end=0), self._pixels))
-                return self._attempt(lambda: self._check(dataclasses.replace(painter, sparse=False)))
-        return self._attempt(lambda: self._check(simplified.dense()))
+        openers = [lambda: narrowest, *(partial(_open_level, twin, each, clean) for each in paying[1:])]
+        self._screen = Screen(clean, openers, exact_clean=twin is simplified)
+        self._screen_costs = tuple(each.cost / plain for each in paying)
+        return clean if twin is simplified else None
 
     def _attempt(self, build: Callable[[], Built]) -> Built:
         try:

@@ -68,7 +68,8 @@ def test_a_batch_that_would_be_freed_wrongly_stays_fixed(tmp_path):
     model = load_model(net.save(net.flat_head(x._replace(name=mixed)), tmp_path / "net.onnx"))
     plan = exact_plan(model)
     assert (plan.kind, plan.path.pace.chunk) == ("dense", 1)
-    assert "other scores" in plan.reason
+    assert "cannot be freed" in plan.reason
+    assert plan.fault is None
     assert_path_is_exact(plan.path, model)
 
 

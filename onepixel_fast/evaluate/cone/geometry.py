@@ -81,9 +81,10 @@ class Region:
         )
         return replace(self, y_spans=y_spans, x_spans=x_spans)
 
-    def whole(self) -> "Region":
+    def widened(self, side: int) -> "Region":
+        """With the `side` rows and columns nearest to the pixel."""
         y_reach, x_reach = map(np.ones_like, self.reach)
-        return Region.covering(y_reach, x_reach, self.centres)
+        return self.union(Region.covering(y_reach, x_reach, self.centres).capped(side))
 
 
 def reads_any(reach: Reach, table: Table) -> Reach:

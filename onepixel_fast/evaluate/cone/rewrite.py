@@ -14,7 +14,7 @@ from onepixel_fast.evaluate.cone.indices import IndexProgram
 from onepixel_fast.evaluate.cone.levels import Level
 from onepixel_fast.evaluate.cone.patch import Patch, Rows
 from onepixel_fast.evaluate.cone.pool import SCORES
-from onepixel_fast.evaluate.cone.rules import RULES, TOKEN_RULES
+from onepixel_fast.evaluate.cone.rules import RULES, apply_rule
 from onepixel_fast.evaluate.cone.trace import Stored, Trace
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.simplify import OPSET
@@ -134,14 +134,11 @@ class _Walk:
         whole = [value for value in node.inputs if value in self.dense and value not in self.patches]
         if not any(inputs) or not self.gates.issuperset(whole):
             raise Declined("another of its inputs depends on the whole image")
-        rules = RULES if all(isinstance(patch, Patch | None) for patch in inputs) else TOKEN_RULES
-        if node.domain or node.op_type not in rules:
-            raise Declined("the cone has no rule for this operator")
-        if not allowed:
+        if not allowed and not node.domain and node.op_type in RULES:
             patch = next(patch for patch in inputs if isinstance(patch, Patch))
             raise Declined(f"{patch.count / patch.region.area:.0%} of the map changes, and whole maps are faster")
         before = self.trace.spent
-        outputs = rules[node.op_type](node, inputs)
+        outputs = apply_rule(node, inputs)
         if any(value.uses() for value in node.outputs[len(outputs) :]):
             raise Declined("its second output is used")
         self.sparse_costs[node] = self.trace.spent - before

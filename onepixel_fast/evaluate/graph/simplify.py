@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
@@ -16,8 +17,12 @@ from onnx_ir.passes.common import (
 )
 
 from onepixel_fast.classifiers.encoding import Encoding
+from onepixel_fast.classifiers.graph_file import read_graph_file
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import open_session
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.evaluate.base import Declined
+from onepixel_fast.evaluate.graph.dequantise import dequantised
 from onepixel_fast.evaluate.graph.nodes import values_per_batch
 from onepixel_fast.evaluate.graph.passes import (
     flatten_whole_map_convolutions,
@@ -30,12 +35,18 @@ IR_VERSION = 8  # the oldest that goes with that opset
 INLINE_BYTES = 1024  # larger tensors stay in a side file, so that no step copies the weights in memory
 
 
-def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tuple[ir.Model, bool]:
-    """The simplified graph, whose weights lie in `folder`, and whether a final softmax or sigmoid was removed."""
+def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path, in_float: bool) -> tuple[ir.Model, bool]:
+    """The simplified graph, whose weights lie in `folder`, and whether a final softmax or sigmoid was removed.
+
+    `in_float` asks for a graph that computes in float32, even if its scores then differ.
+    """
     static, folded = folder / "static.onnx", folder / "folded.onnx"
-    _save_static(classifier, encoding, static)
+    with unchanged_files(classifier):
+        _save_static(classifier, encoding, static, widen=in_float or classifier.device == "cpu")
     gc.collect()  # a graph is full of cycles, and this one held all the weights
     _upgrade(static)
+    if in_float:
+        save(dequantised(ir.load(static)), static := folder / "float.onnx")
 
     def save_folded(options: ort.SessionOptions) -> None:
         # The basic level uses standard operators only; it also folds batch norms and pads into convolutions.
@@ -50,6 +61,8 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path) -> tu
         options.add_session_config_entry("optimization.disable_specified_optimizers", "MatMulAddFusion")
 
     open_session(static, "cpu", threads=1, configure=save_folded)
+    with contextlib.suppress(OSError):  # Windows may still map it
+        static.with_suffix(".data").unlink()
     model = ir.load(folded)
     _infer_shapes(model)
     lone_output = values_per_batch(model.graph.outputs[0]) == (classifier.fixed_batch or 1)
@@ -72,30 +85,43 @@ def forget_shapes(model: ir.Model) -> None:
                 value.type = None
 
 
-def _load(path: Path) -> ir.Model:
-    """A Hugging Face cache links a graph and its side files into another folder, where they must stay together."""
-    model, folder = ir.load(path, format="protobuf"), path.resolve().parent
-    for value in model.graph.initializers.values():
-        if path.is_symlink() and isinstance(old := value.const_value, ir.ExternalTensor):
-            location = Path(old.path).resolve().relative_to(folder)
+@contextlib.contextmanager
+def unchanged_files(classifier: OnnxClassifier) -> Iterator[None]:
+    """Declines what was read inside, or failed to be, if the files are no longer those that were loaded."""
+    try:
+        yield
+    finally:
+        try:
+            same = read_graph_file(classifier.path).sha256 == classifier.sha256()
+        except InputError:
+            same = False
+        if not same:
+            raise Declined("the model's file has changed, or gone, since it was loaded")
+
+
+def _follow_links(graph: ir.Graph) -> None:
+    """A Hugging Face cache links each side file to a blob elsewhere, which onnx-ir would refuse to read."""
+    for value in graph.initializers.values():
+        if isinstance(old := value.const_value, ir.ExternalTensor):
+            blob = Path(old.path).resolve()
             value.const_value = ir.ExternalTensor(
-                location, old.offset, old.length, old.dtype, shape=old.shape, name=old.name or "", base_dir=folder
+                blob.name, old.offset, old.length, old.dtype, shape=old.shape, name=old.name or "", base_dir=blob.parent
             )
-    return model
 
 
-def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> None:
-    model = _load(classifier.path)
+def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path, widen: bool) -> None:
+    model = ir.load(classifier.path, format="protobuf")
     model.ir_version = max(model.ir_version, IR_VERSION)
     InlinePass()(model)
     RemoveInitializersFromInputsPass()(model)
     LiftConstantsToInitializersPass(size_limit=0)(model)
     graph = model.graph
+    _follow_links(graph)
     graph.outputs[:] = [value for value in graph.outputs if value.name == classifier.output_name]
     RemoveUnusedNodesPass()(model)
     forget_shapes(model)
     graph.inputs[0].shape = ir.Shape([classifier.fixed_batch or 1, *encoding.shape])
-    if classifier.device == "cpu":
+    if widen:
         widen_half_precision(graph)
     save(model, path)
 

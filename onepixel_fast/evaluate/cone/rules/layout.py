@@ -1,31 +1,40 @@
 """Operators that only move values: reshapes, transposes, slices, pads and joins."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 import onnx_ir as ir
 
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
-from onepixel_fast.evaluate.cone.patch import Patch
+from onepixel_fast.evaluate.cone.patch import Patch, Rows
 from onepixel_fast.evaluate.cone.rules.elementwise import common_region
 from onepixel_fast.evaluate.cone.rules.linear import flatten
+from onepixel_fast.evaluate.cone.tokens import Tokens
 from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
 
 
-def reshape(node: ir.Node, x: Patch) -> Patch:
-    """An axis survives if the output has one of its size, with as many values before it."""
-    shape = static_shape(node.outputs[0])
-    axes: list[int] = []
-    for old in x.axes:
-        mark = (x.shape[old], math.prod(x.shape[:old]))
-        axes += [
-            new for new in range(1, len(shape)) if new not in axes and (shape[new], math.prod(shape[:new])) == mark
-        ][:1]
-    if len(axes) < 2 or shape[0] != x.shape[0]:
-        return flatten(node, x)
-    return x.like(node.outputs[0], (axes[0], axes[1]), new=x.emit_new(), clean_at=x.emit_clean_at)
+def reshape(node: ir.Node, x: Patch) -> Patch | Tokens:
+    shape, (y_axis, x_axis), level = static_shape(node.outputs[0]), x.axes, x.trace.level
+    rows = surviving_axis(x, y_axis, shape, taken=[0])
+    columns = surviving_axis(x, x_axis, shape, taken=[0, rows])
+    if rows and columns and shape[0] == x.shape[0]:
+        return x.like(node.outputs[0], (rows, columns), new=x.emit_new(), clean_at=x.emit_clean_at)
+    if level and x_axis == y_axis + 1 and x.shape[0] == 1:
+        mark = (x.region.area, math.prod(x.shape[:y_axis]))
+        for axis, size in enumerate(shape):
+            if (size, math.prod(shape[:axis])) == mark and len(shape) > 2:
+                return Tokens.of_map(x, node.outputs[0], axis, level.side(x.region))
+    return flatten(node, x)
+
+
+def surviving_axis(x: Rows, old: int, shape: tuple[int, ...], taken: Container[int | None]) -> int | None:
+    """An axis survives a reshape if the output has one of its size, with as many values before it."""
+    mark = (x.shape[old], math.prod(x.shape[:old]))
+    return next(
+        (new for new, size in enumerate(shape) if new not in taken and (size, math.prod(shape[:new])) == mark), None
+    )
 
 
 def transpose(node: ir.Node, x: Patch) -> Patch:
@@ -71,12 +80,16 @@ def gather(node: ir.Node, x: Patch) -> Patch:
 
 
 def slice_(node: ir.Node, x: Patch) -> Patch:
+    return _select(node, x, slice_sources(node, x))
+
+
+def slice_sources(node: ir.Node, x: Rows) -> list[np.ndarray]:
     starts, stops = constant(node, 1).tolist(), constant(node, 2).tolist()
     axes, steps = constant(node, 3, range(len(starts))), constant(node, 4, [1] * len(starts))
     sources = [np.arange(size) for size in x.shape]
     for axis, start, stop, step in zip(axes, starts, stops, steps, strict=True):
         sources[axis] = sources[axis][start:stop:step]
-    return _select(node, x, sources)
+    return sources
 
 
 def pad(node: ir.Node, x: Patch) -> Patch:
