@@ -1,25 +1,25 @@
-"""The `preprocessor_config.json` and `config.json` that lie beside a Hugging Face or timm export."""
+"""The preprocessing and class names that come with a model: in files beside it, in its metadata, or on a module."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.data.images.resize import FILTERS
+from onepixel_fast.data.images.resize import FILTERS, Resize
+from onepixel_fast.data.labels.classes import printed_names, read_classes
+from onepixel_fast.model import processors
+from onepixel_fast.model.processors import USUAL_CROP, Options
 
-Options = dict[str, Any]  # keyed as load_model's arguments, and "size" for (height, width)
+Part = Callable[[Options], Options]
 
-_KNOWN_STEPS = {
-    *("do_resize", "do_center_crop", "do_rescale", "do_normalize", "do_flip_channel_order", "do_convert_rgb"),
-    "do_reduce_labels",  # this one touches only segmentation maps
+_PIXEL_RANGES: dict[str, Options] = {
+    "nominalrange_0_255": {"scale": 1.0},
+    "normalized_0_1": {"scale": 1 / 255},
+    "normalized_1_1": {"scale": 1 / 255, "mean": 0.5, "std": 0.5},
 }
-# In these processors' older files a lone number is the shorter side; in all others it is a square.
-_SHORTER_SIDE = ("CLIP", "ConvNext", "MobileNet", "MobileViT", "Bit", "PoolFormer", "Levit")
-_CONVNEXT_WARPS_FROM = 384
-_USUAL_CROP = 224 / 256
+_CUSTOM_VISION = "customvision.preprocess."
 
 
 def read_configs(model: Path, given: Options) -> Options:
@@ -27,27 +27,72 @@ def read_configs(model: Path, given: Options) -> Options:
     folder = model.parent
     if folder.name == "onnx" and not any(folder.glob("*config.json")):
         folder = folder.parent  # the Hub keeps exports in a subfolder
-    config, processor = _read(folder / "config.json"), _read(folder / "preprocessor_config.json")
-    found: Options = {}
-
-    def take(part: Callable[[Options], Options], source: Options, file: str, *stated: str) -> None:
-        try:
-            found.update(part(source))
-        except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
-            if not given.keys() >= set(stated):
-                cause = f"it has no {error}" if isinstance(error, KeyError) else error
-                options = ", ".join(f"{name}= (--{name.replace('_', '-')})" for name in stated)
-                raise InputError(f"{folder / file} is not understood: {cause}. Give {options} yourself.") from error
-
-    take(_class_names, config, "config.json", "classes")
+    config_file, processor_file = folder / "config.json", folder / "preprocessor_config.json"
+    config, processor = _read(config_file), _read(processor_file)
+    found = _take(_class_names, config, config_file, given, "classes")
     if processor:
-        take(_normalisation, processor, "preprocessor_config.json", "mean", "std")
-        take(_geometry, processor, "preprocessor_config.json", "resize")
+        processor = processors.completed(processor, config)
+        found |= _take(processors.normalisation, processor, processor_file, given, "mean", "std")
+        found |= _take(processors.geometry, processor, processor_file, given, "resize")
     elif "pretrained_cfg" in config:
-        take(_timm, config, "config.json", "mean", "std", "resize")
+        found |= timm_options(config["pretrained_cfg"], given, config_file)
+    elif metadata := _read(metadata_file := model.parent / "metadata_properties.json"):  # a Custom Vision export
+        found |= metadata_options(metadata, given, metadata_file)
+        if "classes" not in given and (names := model.parent / "labels.txt").is_file():
+            found["classes"] = read_classes(names)
     if "num_channels" in config:
         found["channels"] = config["num_channels"]
+    if config.get("problem_type") == "multi_label_classification":
+        found["multilabel"] = True
     return found
+
+
+def timm_options(pretrained_cfg: Any, given: Options, source: object = "The module's pretrained_cfg") -> Options:
+    found = _take(lambda cfg: {key: cfg[key] for key in ("mean", "std")}, pretrained_cfg, source, given, "mean", "std")
+    return found | _take(_timm_geometry, pretrained_cfg, source, given, "resize")
+
+
+def metadata_options(metadata: Mapping[str, str], given: Options, source: object = "The model's metadata") -> Options:
+    """What an ONNX file says of itself: ONNX's own image keys, Custom Vision's, and Ultralytics'."""
+    entries = {key.lower(): str(value) for key, value in metadata.items()}
+    found = _take(_pixel_format, entries, source, given, "bgr") | _take(_pixel_range, entries, source, given, "scale")
+    found |= _take(_custom_vision_normalisation, entries, source, given, "mean", "std")
+    found |= _take(_custom_vision_geometry, entries, source, given, "resize")
+    if entries.get("customvision.postprocess.method", "").lower() == "classificationmultilabel":
+        found["multilabel"] = True
+    if entries.get("task") == "classify" and "imgsz" in entries:
+        found |= _take(_ultralytics, entries, source, given, "resize")
+    for key in entries.keys() & {"names"} or sorted(entries.keys() & {"class_names", "classes", "id2label", "labels"}):
+        with suppress(InputError):  # these keys are anyone's, and may hold something else
+            if len(names := printed_names(entries[key], key)) > 1:
+                found["classes"] = names
+    return found
+
+
+def resize_from(given: Options, usual: Options) -> Resize:
+    """The user's options, completed by the model's own."""
+    options = {"resize": "crop" if "crop_fraction" in given else "stretch", "filter": "bilinear", **usual, **given}
+    mode = str(options["resize"]).lower()
+    if mode != usual.get("resize") and "crop_fraction" not in given:
+        options["crop_fraction"] = 1.0  # the configured one belongs to the configured mode
+    return Resize(
+        mode,
+        str(options["filter"]).lower(),
+        options.get("crop_fraction", 1.0),
+        stated=bool((usual | given).keys() & {"resize", "filter", "crop_fraction"}),
+        rounding=options.get("rounding", Resize.rounding),
+    )
+
+
+def _take(part: Part, settings: Any, source: object, given: Options, *stated: str) -> Options:
+    try:
+        return part(settings)
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        if given.keys() >= set(stated):
+            return {}
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        options = ", ".join(f"{name}= (--{name.replace('_', '-')})" for name in stated)
+        raise InputError(f"{source} is not understood: {cause}. Give {options} yourself.") from error
 
 
 def _read(path: Path) -> Options:
@@ -68,77 +113,61 @@ def _class_names(config: Options) -> Options:
     return {"classes": names} if len(names) > 1 else {}  # a lone output's name does not name two classes
 
 
-def _normalisation(processor: Options) -> Options:
-    scale = float(processor.get("rescale_factor", 1 / 255)) if processor.get("do_rescale", True) else 1.0
-    mean, std = np.zeros(1), np.ones(1)
-    mobilevit = _kind(processor).startswith("MobileViT")  # it lists a mean that it does not use, and reads BGR
-    if processor.get("do_normalize", "image_mean" in processor and not mobilevit):
-        mean, std = (np.array(processor[key], dtype=float, ndmin=1) for key in ("image_mean", "image_std"))
-    if processor.get("rescale_offset") and processor.get("do_rescale", True):  # EfficientNet subtracts 1
-        mean = mean + 1
-    if processor.get("include_top"):  # and divides by the deviation a second time
-        std = std * processor["image_std"]
-    bgr = bool(processor.get("do_flip_channel_order", mobilevit))
-    step = -1 if bgr else 1  # the processor flips last, and we flip first
-    return {"scale": scale, "mean": mean[::step].tolist(), "std": std[::step].tolist(), "bgr": bgr}
-
-
-def _geometry(processor: Options) -> Options:
-    if unknown := [key for key, on in processor.items() if key.startswith("do_") and on and key not in _KNOWN_STEPS]:
-        raise ValueError(f"it asks for {', '.join(unknown)}")
-    kind, cropped = _kind(processor), processor.get("do_center_crop")
-    if not processor.get("do_resize", True):
-        if cropped:
-            raise ValueError("it crops without resizing")
-        return {}
-    scaled, keeps_proportions = _sides(processor["size"], shorter=kind.startswith(_SHORTER_SIDE))
-    size = _sides(processor.get("crop_size", scaled), shorter=False)[0] if cropped else scaled
-    fraction = size[0] / scaled[0]
-    if abs(fraction - size[1] / scaled[1]) > 0.01 or fraction > 1:
-        raise ValueError(f"it resizes to {scaled} and then crops to {size}")
-    if kind.startswith("ConvNext") or (not kind and "crop_pct" in processor and not cropped):
-        keeps_proportions = scaled[0] < _CONVNEXT_WARPS_FROM
-        fraction = (processor.get("crop_pct") or _USUAL_CROP) if keeps_proportions else 1.0
-    elif kind.startswith("Levit") and keeps_proportions:
-        fraction *= _USUAL_CROP
-    elif processor.get("crop_pct"):
-        fraction *= processor["crop_pct"]
-    code = processor.get("resample", FILTERS.index("bilinear"))
-    if code not in range(len(FILTERS)):
-        raise ValueError(f"its resample is {code!r}")
-    mode = "crop" if keeps_proportions else "stretch"
-    return {"size": size, "resize": mode, "filter": FILTERS[code], "crop_fraction": fraction}
-
-
-def _sides(size: Any, *, shorter: bool) -> tuple[tuple[int, int], bool]:
-    """Height and width, and whether they are only the least that a picture is scaled to."""
-    if isinstance(size, dict):
-        size = {key: value for key, value in size.items() if value is not None}
-    match size:
-        case int(side):
-            return (side, side), shorter
-        case [int(height), int(width)] | {"height": int(height), "width": int(width)}:
-            return (height, width), False
-        case {"shortest_edge": int(side), **others} if not others:
-            return (side, side), True
-    raise ValueError(f"its size is {size!r}")
-
-
-def _kind(processor: Options) -> str:
-    return str(processor.get("image_processor_type") or processor.get("feature_extractor_type") or "")
-
-
-def _timm(config: Options) -> Options:
-    settings = config["pretrained_cfg"]
+def _timm_geometry(settings: Options) -> Options:
     channels, height, width = settings["input_size"]
-    mode = {"center": "crop", "squash": "stretch"}.get(settings.get("crop_mode", "center"))
-    if mode is None or settings["interpolation"] not in FILTERS or settings.get("crop_pct", 1) > 1:
-        raise ValueError("its pretrained_cfg pads pictures, or names an unknown interpolation")
-    return {
-        **{key: settings[key] for key in ("mean", "std")},
-        "size": (height, width),
-        "channels": channels,
-        "resize": mode,
-        "filter": settings["interpolation"],
-        "crop_fraction": settings.get("crop_pct", _USUAL_CROP),
-    }
+    mode = {"center": "crop", "squash": "stretch"}.get(settings.get("crop_mode") or "center")
+    fraction, interpolation = settings.get("crop_pct") or USUAL_CROP, settings.get("interpolation") or "bicubic"
+    if mode is None or fraction > 1 or interpolation not in FILTERS:
+        raise ValueError("it pads pictures, or names an unknown interpolation")
+    shape = {"size": (height, width), "channels": channels}
+    return shape | {"resize": mode, "filter": interpolation, "crop_fraction": fraction}
+
+
+def _pixel_format(entries: Options) -> Options:
+    if (name := entries.get("image.bitmappixelformat")) is None:
+        return {}
+    if name.lower() not in ("bgr8", "rgb8", "gray8"):
+        raise ValueError(f"its pixel format is {name}")
+    return {"bgr": name.lower() == "bgr8"}
+
+
+def _pixel_range(entries: Options) -> Options:
+    if (name := entries.get("image.nominalpixelrange")) is None:
+        # ONNX's pixel formats are 8-bit, and their range is that unless another is named.
+        return {"scale": 1.0} if "image.bitmappixelformat" in entries else {}
+    if name.lower() not in _PIXEL_RANGES:
+        raise ValueError(f"its pixel range is {name}")
+    return dict(_PIXEL_RANGES[name.lower()])
+
+
+def _custom_vision_normalisation(entries: Options) -> Options:
+    mean, std = (json.loads(entries.get(f"{_CUSTOM_VISION}normalize{key}") or "null") or [] for key in ("mean", "std"))
+    if set(mean) - {0} or set(std) - {1}:
+        raise ValueError(f"it lists mean {mean} and deviation {std}, which the graph may or may not apply itself")
+    return {}
+
+
+def _custom_vision_geometry(entries: Options) -> Options:
+    if (method := entries.get(f"{_CUSTOM_VISION}resizemethod")) is None:
+        return {}
+
+    def sides(name: str) -> tuple[int, int]:
+        height, width = (int(entries.get(f"{_CUSTOM_VISION}{name}{side}", 0)) for side in ("height", "width"))
+        return height, width
+
+    crop_method = entries.get(f"{_CUSTOM_VISION}cropmethod", "NoCrop")
+    mode = "stretch" if method == "Stretch" else "crop"
+    if not (method == "Stretch" or method.startswith("ByShorterSide")) or "Longer" in crop_method:
+        raise ValueError(f"it resizes {method} and crops {crop_method}")
+    scaled = sides("target")
+    size = sides("crop") if all(sides("crop")) and crop_method != "NoCrop" else scaled
+    if crop_method == "FullImageShorterSide":
+        mode, scaled = "crop", size
+    return {"size": size, "resize": mode, "crop_fraction": processors.crop_fraction(size, scaled)}
+
+
+def _ultralytics(entries: Options) -> Options:
+    size = json.loads(entries["imgsz"].replace("(", "[").replace(")", "]"))
+    height, width = (size, size) if isinstance(size, int) else size
+    shape = {"size": (height, width), "channels": int(entries.get("channels", 3))}
+    return shape | {"resize": "crop" if height == width else "stretch", "filter": "bilinear"}

@@ -7,7 +7,7 @@ from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import MAX_SIDE
 from onepixel_fast.data.images.arrays import as_batch, as_image
 from onepixel_fast.data.images.resize import Resize
-from tests.support.inputs import SHAPE, noise, read_cases
+from tests.support.inputs import SHAPE, noise, read_cases, save_folder
 
 GREY = ImageShape(5, 9, 1)
 CIFAR = ImageShape(32, 32, 3)
@@ -55,6 +55,17 @@ def test_one_image_needs_no_batch_axis(shape):
         assert np.array_equal(as_image(form, shape), image)
 
 
+def test_grey_arrays_feed_a_colour_model_as_grey_files_do(tmp_path):
+    for size in (GREY, (10, 13, 1)):
+        images = save_folder(tmp_path, ["a.png", "b.png"], size)
+        expected = stacked(read_cases(tmp_path))
+        for form in (images, images[..., 0], images.transpose(0, 3, 1, 2), list(images[..., 0])):
+            assert np.array_equal(stacked(read_cases(form)), expected)
+    (image,) = noise(1, GREY)
+    for batch in (stacked(read_cases(image)), stacked(read_cases(image[..., 0])), as_batch(image[None], SHAPE)):
+        assert np.array_equal(batch, image.repeat(3, axis=2)[None])
+
+
 def test_flat_grey_rows_are_images():
     images = noise(3, GREY)
     assert np.array_equal(stacked(read_cases(images.reshape(3, -1), shape=GREY)), images)
@@ -71,7 +82,9 @@ def test_flat_grey_rows_are_images():
         (noise(2).astype(np.int8), "0 to 255"),
         (noise(2) > 9, "bool"),
         (noise(2, (5, 9, 4)), r"\(2, 5, 9, 4\).*\(n, 5, 9, 3\)"),
-        (noise(2, GREY), r"\(2, 5, 9, 1\)"),
+        (noise(5, (9, 4)), r"\(5, 9, 4\)"),
+        (noise(3, (10, 18)), "one colour image or three grey"),
+        ([noise(1)[0], noise(1, CIFAR)[0] / 255], "float64"),
         (noise(2, (9, 5, 3)), r"\(2, 9, 5, 3\).*--resize"),
         (noise(2, (135,)), r"\(2, 135\)"),
         (np.arange(7), r"\(7,\)"),

@@ -1,11 +1,9 @@
-import json
 import unicodedata
 
 import numpy as np
 import pytest
 
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.data.labels.classes import class_names
 from tests.support.inputs import COLOURS, labels_of, noise, read_cases, save_folder, saved
 
 FILES = ["a.png", "b b.png", "café.png"]
@@ -167,36 +165,79 @@ def test_class_folders_that_do_not_match_are_asked_about(tmp_path, folders, clas
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
+    ("classes", "labels", "expected"),
     [
-        ("a.txt", "tabby cat\nÄffchen\ndog\n"),
-        ("a.txt", "tabby cat \r\n\r\nÄffchen\r\ndog".encode("utf-16")),
-        ("a.txt", "tabby cat, Äffchen, dog"),
-        ("a.txt", "0 tabby cat\n1 Äffchen\n2 dog"),
-        ("a.txt", "0: tabby cat\n1: Äffchen\n2: dog"),
-        ("a.csv", "Class name\ntabby cat,\nÄffchen,\ndog,\n".encode("cp1252")),
-        ("a.csv", "Animals\nindex;name\n2;dog\n0;tabby cat\n1;Äffchen"),
-        ("a.csv", "tabby cat,0\nÄffchen,1\ndog,2"),
-        ("a.json", json.dumps(["tabby cat", "Äffchen", "dog"])),
-        ("a.JSON", json.dumps({"dog": 2, "tabby cat": 0, "Äffchen": 1})),
-        ("a.json", json.dumps({"id2label": {"2": "dog", "0": "tabby cat", "1": "Äffchen"}})),
+        (("1", "2", "3"), [1, 2], [0, 1]),
+        (("1", "2", "3"), np.array([1.0, 3.0]), [0, 2]),
+        (("1.0", "2.0", "3.0"), ["1", None], [0, None]),
+        (("1", "2", "3"), [0, 2], [0, 2]),
+        (("-1", "0", "1"), [0, 1], [1, 2]),
+        (("0", "2", "1"), ["1", "2"], [2, 1]),
     ],
 )
-def test_a_class_file_gives_the_same_names_however_it_was_saved(tmp_path, name, content):
-    assert class_names(saved(tmp_path, content, name)) == ("tabby cat", "Äffchen", "dog")
+def test_classes_that_are_numbers_stay_themselves(classes, labels, expected):
+    assert labels_of(noise(2), labels, classes=classes) == expected
+
+
+def test_a_numbered_target_stays_itself():
+    assert [read_cases(noise(1), classes=("1", "2", "3"), target=target).target for target in (1, "2", 0)] == [0, 1, 0]
+
+
+@pytest.mark.parametrize("classes", [("0", "2", "1"), ("1", "2", "other")])
+def test_an_integer_with_two_meanings_is_asked_about(classes):
+    with pytest.raises(InputError, match="may be the class named"):
+        read_cases(noise(2), [1, 2], classes=classes)
 
 
 @pytest.mark.parametrize(
-    "names", [("tench, Tinca tinca", "goldfish", "hen, layer"), ("0", "1", "10"), ("1 euro", "2 euro")]
+    ("folders", "classes", "cause"),
+    [
+        (["reds", "greens", "blues"], COLOURS, "'blues'.*not among"),
+        (["train/cat", "test/cat", "val/cat"], None, "parts of a data set.*test;"),
+        (["Training", "Testing", "extra"], None, "parts of a data set"),
+        (["seg_train/red", "seg_test/red"], COLOURS, "parts of a data set.*seg_test"),
+        ([f"{site}/{name}" for site in ("one", "two", "three") for name in COLOURS], None, "parts of a data set"),
+    ],
 )
-def test_names_may_hold_commas_and_numbers(tmp_path, names):
-    assert class_names(saved(tmp_path, "\n".join(names), "a.txt")) == names
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [("a.txt", "\n", "no class names"), ("a.csv", "1,cat\n2,dog", "not 0 to 1"), ("a.json", "[cat", "not valid JSON")],
-)
-def test_an_unclear_class_file_is_refused(tmp_path, name, content, cause):
+def test_sorted_order_is_no_cure_for_folders_that_are_not_the_classes(tmp_path, folders, classes, cause):
+    save_folder(tmp_path, [f"{folder}/x.png" for folder in folders])
     with pytest.raises(InputError, match=cause):
-        class_names(saved(tmp_path, content, name))
+        read_cases(tmp_path, classes=classes)
+    assert set(labels_of(tmp_path, "none", classes=classes)) == {None}
+
+
+def test_a_train_may_be_a_vehicle(tmp_path):
+    save_folder(tmp_path, ["bus/x.png", "car/x.png", "train/x.png"])
+    assert labels_of(tmp_path) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("filename,x,y,width,class\n1.png,0,0,8,1\n2.png,1,1,8,2\n3.png,1,1,8,0", [1, 2, 0]),
+        ("x,y\n1.png,1\n2.png,2\n3.png,0", [1, 2, 0]),
+        ("file,y,split\n1.png,1,a\n2.png,2,a\n3.png,0,a", [1, 2, 0]),
+        ("id,image_id,label\n1,3,0\n2,1,1\n3,2,2", [1, 2, 0]),
+        ("row,id,label\n1,3,0\n2,1,1\n3,2,2", [1, 2, 0]),
+        ("index,label\n1,1\n2,2\n3,0", [1, 2, 0]),
+        ("train/1.png,1\ntrain/2.png,1\ntest/1.png,2", [2, None, None]),
+        ("day1/1.png,1\nday1/2.png,1\n/data/test/1.png,2", [2, None, None]),
+        ("cat/1.png,1\ndog/2.png,2", [1, 2, None]),
+        ("| file | label |\n|---|--:|\n| 1.png | 1 |\n| 3.png | 0 |", [1, None, 0]),
+        ("filename,x,y\n1.png,0,1\n2.png,2,0", "Which column"),
+        ("file,class,target\n1.png,0,1\n2.png,2,0", "Which column"),
+        ("id,scan,label\n1,3,0\n2,1,1\n3,2,2", "may both name the images"),
+        ("index,label\n0,1\n1,2\n2,0", "name of an image"),
+        ("id,image,label\n1,ant,0\n2,bee,1\n3,cow,2", "name of an image"),
+        ("train/1.png,1\ntrain/2.png,1", "another folder"),
+        ("copy/1.png,1", "another folder"),
+        ("day1/1.png,1\nday2/1.png,2", "day1/1.png and day2/1.png"),
+    ],
+)
+def test_only_the_right_column_and_this_folder_s_rows_are_taken(tmp_path, content, expected):
+    save_folder(tmp_path, ["test/1.png", "test/2.png", "test/3.png", "copy/1.png"])
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            read_cases(tmp_path / "test", saved(tmp_path, content))
+    else:
+        assert labels_of(tmp_path / "test", saved(tmp_path, content)) == expected

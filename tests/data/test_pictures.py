@@ -1,3 +1,7 @@
+import shutil
+import struct
+import zlib
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -7,7 +11,7 @@ from hypothesis import strategies as st
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images import sources
-from onepixel_fast.data.images.resize import FILTERS, Resize, resized
+from onepixel_fast.data.images.resize import FILTERS, Resize, geometry, resized
 from tests.support.inputs import SHAPE, noise, read_cases, save_folder, save_picture
 
 (COLOUR,) = noise(1)
@@ -137,9 +141,66 @@ def test_cropping_agrees_with_scaling_the_shorter_side_and_cutting(height, width
     rows, columns = (shorter * side // min(height, width) for side in (height, width))
     scaled = np.asarray(PIL.Image.fromarray(photo).resize((columns, rows), PIL.Image.Resampling.BILINEAR), int)
     top, left = round((rows - 8) / 2), round((columns - 8) / 2)
-    cropped = resized(photo, ImageShape(8, 8, 3), Resize("crop", crop_fraction=8 / shorter))
-    assert np.abs(cropped - scaled[top : top + 8, left : left + 8]).max() <= 1
+    how = Resize("crop", crop_fraction=8 / shorter)
+    cropped = resized(photo, ImageShape(8, 8, 3), how)
+    assert np.array_equal(cropped, scaled[top : top + 8, left : left + 8])
+    assert geometry(height, width, ImageShape(8, 8, 3), how) == (rows, columns, top, left)
 
 
 def test_an_image_at_the_model_s_size_is_not_cropped_again():
     assert np.array_equal(resized(COLOUR, SHAPE, Resize("crop", crop_fraction=0.5)), COLOUR)
+
+
+def test_a_long_strip_is_not_scaled_whole():
+    strip = np.zeros((2, 1_000_000, 3), np.uint8)  # scaled whole, it would take 100 GB
+    strip[:, 499_000:501_000] = 77
+    assert (resized(strip, ImageShape(224, 224, 3), Resize("crop", crop_fraction=0.875)) == 77).all()
+
+
+def test_a_description_gives_back_its_method():
+    for how in (Resize(), Resize("crop", "box", 0.95), Resize("stretch", "box", 0.9, rounding="transformers")):
+        assert Resize.from_description(how.describe()) == how
+    old = {"mode": "crop", "filter": "bicubic", "crop_fraction": 0.95}
+    assert Resize.from_description(old).describe() == old != Resize(**old).describe()
+    assert geometry(300, 300, ImageShape(224, 224, 3), Resize.from_description(old)) == (236, 236, 6, 6)
+    assert Resize().describe() == {"mode": "stretch", "filter": "bilinear", "crop_fraction": 1.0}
+
+
+def save_16_bit_colour(path, levels):
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in levels)
+    header = struct.pack(">IIBBBBB", levels.shape[1], levels.shape[0], 16, 2, 0, 0, 0)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_scan_of_fewer_bits_is_skipped_and_not_blackened(tmp_path, bits):
+    levels = COLOUR.astype(np.uint16) << (bits - 8)
+    grey = PIL.Image.fromarray(levels[..., 0])
+    grey.save(tmp_path / "grey.png")
+    grey.save(tmp_path / "grey.tif")
+    save_16_bit_colour(tmp_path / "colour.png", levels)
+    with PIL.Image.open(tmp_path / "colour.png") as colour:
+        cases = [*read_cases(tmp_path), *read_cases([grey, colour, colour])]
+    if bits == 16:
+        assert np.array_equal([case.image[..., 0] for case in cases], [GREY] * 6)
+    else:
+        assert ["12- or 14-bit" in case.problem for case in cases] == [True] * 6
+
+
+def test_dark_pictures_of_a_clear_scale_are_read(tmp_path):
+    save_picture(tmp_path / "a.png", GREY_AS_COLOUR // 8)
+    save_picture(tmp_path / "b.png", (GREY // 8).astype(np.uint16) * 257)
+    assert np.array_equal([case.image for case in read_cases(tmp_path)], [GREY_AS_COLOUR // 8] * 2)
+
+
+def test_a_folder_that_has_gone_gives_a_reason(tmp_path):
+    save_folder(tmp_path / "photos", ["a.png", "b.png"])
+    cases = read_cases(tmp_path / "photos")
+    before = cases.describe()
+    shutil.rmtree(tmp_path / "photos")
+    assert ["No such file" in case.problem for case in cases] == [True, True]
+    assert cases.describe() == before

@@ -8,6 +8,7 @@ from onepixel_fast import load_model
 from onepixel_fast.classifiers.encoding import Preprocessing
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images.resize import Resize
+from onepixel_fast.model.configs import metadata_options, read_configs
 from tests.support.exports import export, network
 
 HALVES = {"do_normalize": True, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
@@ -62,15 +63,17 @@ def test_arguments_beat_the_files_even_when_they_equal_the_defaults(load):
     ],
 )
 def test_geometry(load, kind, processor, side, mode, fraction):
-    model = load({"image_processor_type": kind, **HALVES, **processor})
-    assert (model.image_shape, model.resize) == ((side, side, 3), Resize(mode, "bilinear", fraction))
+    model = load({"image_processor_type": kind, "resample": 2, **processor})
+    assert model.image_shape == (side, side, 3)
+    assert model.resize.describe().items() >= {"mode": mode, "filter": "bilinear", "crop_fraction": fraction}.items()
 
 
 @pytest.mark.parametrize(
     ("processor", "expected"),
     [
         ({**HALVES, "do_normalize": False, "do_rescale": False}, {"scale": 1}),
-        ({"image_processor_type": "MobileViTImageProcessor", "image_mean": 0.5, "image_std": 0.5}, {"bgr": True}),
+        ({"image_processor_type": "MobileViTImageProcessor", "crop_size": 8, **HALVES}, {"bgr": True}),
+        ({"image_processor_type": "MobileViTFeatureExtractor", "crop_size": 8, "do_flip_channels": False}, {}),
         ({"do_flip_channel_order": True}, {"bgr": True}),
         ({**HALVES, "rescale_factor": 2 / 255, "rescale_offset": True}, {"scale": 2 / 255, "mean": 1.5, "std": 0.5}),
         ({**HALVES, "include_top": True}, {"mean": 0.5, "std": 0.25}),
@@ -105,3 +108,67 @@ def test_what_is_not_understood_is_asked_for(load, processor, config, cause, cur
 def test_damaged_json_is_named(load):
     with pytest.raises(InputError, match=r"preprocessor_config\.json.*not valid JSON"):
         load('{"size": 8')
+
+
+def test_a_file_that_names_no_processor_takes_its_model_s_defaults(load):
+    model = load({"size": 16}, {"model_type": "resnet"})
+    assert (model.resize.crop_fraction, model.resize.filter) == (0.875, "bicubic")
+
+
+def test_the_problem_type_says_multi_label(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"problem_type": "multi_label_classification"}))
+    assert read_configs(tmp_path / "model.onnx", {}) == {"multilabel": True}
+
+
+def custom_vision(**settings):
+    settings = {"TargetHeight": "224", "TargetWidth": "224", "CropHeight": "0", "CropWidth": "0", **settings}
+    return {f"CustomVision.Preprocess.{key}": value for key, value in settings.items()}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"),
+    [
+        ({"producer": "me", "labels": "see the manual", "task": "detect", "imgsz": "[8, 8]"}, {}),
+        (
+            {"Image.BitmapPixelFormat": "Bgr8", "Image.NominalPixelRange": "NominalRange_0_255"},
+            {"bgr": True, "scale": 1},
+        ),
+        ({"image.nominalpixelrange": "Normalized_1_1"}, {"scale": 1 / 255, "mean": 0.5, "std": 0.5}),
+        ({"CustomVision.Postprocess.Method": "ClassificationMultiLabel"}, {"multilabel": True}),
+        (
+            custom_vision(ResizeMethod="Stretch", CropMethod="NoCrop", NormalizeMean="[0.0, 0.0, 0.0]"),
+            {"size": (224, 224), "resize": "stretch", "crop_fraction": 1},
+        ),
+        (
+            custom_vision(ResizeMethod="ByShorterSide", CropMethod="Center", CropHeight="196", CropWidth="196"),
+            {"size": (196, 196), "resize": "crop", "crop_fraction": 0.875},
+        ),
+        (
+            {"task": "classify", "imgsz": "[8, 8]", "names": "{1: \"hen's egg\", 0: 'a, b'}"},
+            {"size": (8, 8), "channels": 3, "resize": "crop", "filter": "bilinear", "classes": ("a, b", "hen's egg")},
+        ),
+    ],
+)
+def test_metadata(metadata, expected):
+    assert metadata_options(metadata, {}) == expected
+
+
+@pytest.mark.parametrize(
+    ("metadata", "cure"),
+    [
+        ({"Image.NominalPixelRange": "NominalRange_16_235"}, {"scale": 1}),
+        (custom_vision(ResizeMethod="ByLongerSide"), {"resize": "crop"}),
+        (custom_vision(NormalizeMean="[0.5, 0.5, 0.5]"), {"mean": 0, "std": 1}),
+    ],
+)
+def test_metadata_that_is_not_understood_is_asked_for(metadata, cure):
+    with pytest.raises(InputError, match=f"metadata.*--{next(iter(cure))}"):
+        metadata_options(metadata, {})
+    assert metadata_options(metadata, cure) == {}
+
+
+def test_custom_vision_s_files_beside_the_model(load, tmp_path):
+    (tmp_path / "metadata_properties.json").write_text(json.dumps({"Image.BitmapPixelFormat": "Bgr8"}))
+    (tmp_path / "labels.txt").write_text("w\nx\nzed\nwhy")
+    model = load({}, {})
+    assert (model.preprocessing, model.classes) == (Preprocessing.of(scale=1, bgr=True), ("w", "x", "zed", "why"))

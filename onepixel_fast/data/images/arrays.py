@@ -69,13 +69,18 @@ def channels_last(batch: NDArray[Any], shape: ImageShape | None) -> NDArray[Any]
         readings = [batch, batch.transpose(0, 2, 3, 1)]
     elif batch.ndim == 3:
         readings = [batch[..., None]]
-    elif batch.ndim == 2 and shape is not None and shape.channels == 1 and batch.shape[1] == np.prod(shape):
-        readings = [batch.reshape(len(batch), *shape)]
+    elif batch.ndim == 2 and shape is not None and batch.shape[1] == shape.height * shape.width:
+        readings = [batch.reshape(len(batch), *shape[:2], 1)]
+    counts = CHANNEL_COUNTS if shape is None else (1, shape.channels)
+    readings = [reading for reading in readings if reading.shape[3] in counts and 0 not in reading.shape[1:]]
+    if shape is not None:
+        if batch.ndim == 3 and shape.channels == 3 and batch.shape[2] in (2, 4) and batch.shape[1:] != shape[:2]:
+            readings = []  # one image with alpha, not many narrow grey ones
+        # Grey feeds a colour model, as a grey file does.
+        readings = [np.broadcast_to(reading, (*reading.shape[:3], shape.channels)) for reading in readings]
     for reading in readings:
         if reading.shape[1:] == shape:
             return reading
-    counts = CHANNEL_COUNTS if shape is None else (shape.channels,)
-    readings = [reading for reading in readings if reading.shape[3] in counts and 0 not in reading.shape[1:]]
     if len(readings) > 1:
         raise InputError(
             f"The images have shape {batch.shape}, which may be channels first or last; "
@@ -85,7 +90,7 @@ def channels_last(batch: NDArray[Any], shape: ImageShape | None) -> NDArray[Any]
         kind = "grey" if shape.channels == 1 else "RGB"
         raise wrong_shape(batch.shape, shape, f"give a batch of {kind} images, channels first or last")
     if not readings:
-        raise wrong_shape(batch.shape, shape, "give (n, H, W, C), (n, C, H, W) or, for a grey model, (n, H, W)")
+        raise wrong_shape(batch.shape, shape, "give (n, H, W, C), (n, C, H, W) or, for grey images, (n, H, W)")
     return readings[0]
 
 

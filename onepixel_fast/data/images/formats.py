@@ -10,7 +10,8 @@ import numpy as np
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images.array_files import load_cifar, load_npy, load_npz
-from onepixel_fast.data.images.arrays import to_numpy
+from onepixel_fast.data.images.arrays import as_image, to_numpy
+from onepixel_fast.data.images.datasets import is_dataset, open_dataset
 from onepixel_fast.data.images.folders import PICTURE_SUFFIXES, list_files
 from onepixel_fast.data.images.pictures import UnreadableImageError, is_picture, opened
 from onepixel_fast.data.images.sources import ArrayPixels, PicturePixels, Source
@@ -21,6 +22,8 @@ _KINDS = "an image, a folder of images, a .npy or .npz file, or CIFAR-10's binar
 def open_source(images: Any, shape: ImageShape | None, may_enlarge: bool) -> Source:
     if isinstance(images, str | os.PathLike):
         return _open_path(Path(images).expanduser(), shape, may_enlarge)
+    if is_dataset(images):
+        return open_dataset(images)
     if is_picture(images):
         images = [images]
     if hasattr(images, "shape"):
@@ -37,6 +40,9 @@ def open_source(images: Any, shape: ImageShape | None, may_enlarge: bool) -> Sou
     if len({getattr(item, "shape", None) for item in items}) == 1 and not any(map(is_picture, items)):
         array = to_numpy([to_numpy(item, "images") for item in items], "images")
         return Source(ArrayPixels(array, shape, may_enlarge), "array")
+    for item in items:
+        if not is_picture(item):
+            as_image(item)  # refuses an unclear array now, not in the middle of a run
     return Source(PicturePixels([str(index) for index in range(len(items))], items), "pictures")
 
 
@@ -61,7 +67,10 @@ def _open_path(path: Path, shape: ImageShape | None, may_enlarge: bool) -> Sourc
 
 
 def _open_folder(folder: Path, shape: ImageShape | None) -> Source:
-    files = list_files(folder)
+    try:
+        files = list_files(folder)
+    except OSError as error:
+        raise InputError(f"The folder {error.filename} cannot be listed ({error.strerror}); check it.") from error
     if ids := [name for name in files if name.lower().endswith(PICTURE_SUFFIXES)]:
         classes = [name.partition("/")[0] if "/" in name else None for name in ids]
         labels = classes if any(classes) else None

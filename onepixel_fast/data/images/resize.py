@@ -1,7 +1,10 @@
 """Brings an image to the model's size, so that one edited pixel is one pixel of the model's input."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL.Image import Resampling
@@ -12,6 +15,9 @@ from onepixel_fast.data.images.pictures import to_picture
 
 MODES = ("stretch", "crop")
 FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # in the order of Pillow's codes
+# Whose arithmetic a crop follows. timm's is torchvision's. Version 1 run folders recorded none, and had their own.
+ROUNDINGS = ("torchvision", "transformers", "version 1")
+_MOST_SCALED_PIXELS = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Resize:
     filter: str = "bilinear"
     crop_fraction: float = 1.0
     stated: bool = field(default=False, compare=False)  # by the user or the model's configuration
+    rounding: str = "torchvision"
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
@@ -30,32 +37,62 @@ class Resize:
             raise InputError(f"filter is {self.filter!r}; give one of {', '.join(FILTERS)}.")
         if not (isinstance(self.crop_fraction, Real) and 0.1 <= self.crop_fraction <= 1):
             raise InputError(f"crop_fraction is {self.crop_fraction!r}; give a number from 0.1 to 1, such as 0.875.")
+        if self.rounding not in ROUNDINGS:
+            raise InputError(f"The crop's rounding, {self.rounding!r}, is unknown; use the version that recorded it.")
+        if not self.crops:  # nothing is rounded, so equal methods compare equal
+            object.__setattr__(self, "rounding", ROUNDINGS[0])
+
+    @property
+    def crops(self) -> bool:
+        return self.mode == "crop" or self.crop_fraction < 1
 
     def describe(self) -> dict[str, str | float]:
-        return {"mode": self.mode, "filter": self.filter, "crop_fraction": self.crop_fraction}
+        """Two descriptions are equal if they give the same pixels, whichever version wrote them."""
+        rounding = {"rounding": self.rounding} if self.crops and self.rounding != "version 1" else {}
+        return {"mode": self.mode, "filter": self.filter, "crop_fraction": self.crop_fraction, **rounding}
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Any]) -> "Resize":
+        mode, filter_name, fraction = (description[key] for key in ("mode", "filter", "crop_fraction"))
+        return cls(mode, filter_name, fraction, stated=True, rounding=description.get("rounding", "version 1"))
+
+
+class Geometry(NamedTuple):
+    """The whole picture is scaled to `height` and `width`. The model's input starts at `top` and `left` of that."""
+
+    height: int
+    width: int
+    top: int
+    left: int
+
+
+def geometry(height: int, width: int, shape: ImageShape, how: Resize) -> Geometry:
+    """An image that already has the size is left as it is, so a saved success can be read back."""
+    if (height, width) == shape[:2]:
+        return Geometry(height, width, 0, 0)
+    whole = round if how.rounding == "version 1" else math.floor
+    rows, columns = (whole(side / how.crop_fraction) for side in shape[:2])
+    if how.mode == "crop":
+        if rows == columns or how.rounding == "version 1":
+            by_height = rows * width >= columns * height
+            rows, columns = (rows, rows * width // height) if by_height else (columns * height // width, columns)
+        else:  # only timm keeps proportions for an oblong input, and it rounds
+            shrink = min(height / rows, width / columns)
+            rows, columns = round(height / shrink), round(width / shrink)
+    centre = math.floor if how.rounding == "transformers" else round
+    return Geometry(rows, columns, centre((rows - shape.height) / 2), centre((columns - shape.width) / 2))
 
 
 def resized(image: Image, shape: ImageShape, how: Resize) -> Image:
-    """An image that already has the size is left as it is, so a saved success can be read back."""
     height, width = image.shape[:2]
     if (height, width) == shape[:2]:
         return image
-    box = _kept_part(height, width, shape, how)
-    picture = to_picture(image).resize((shape.width, shape.height), Resampling[how.filter.upper()], box)
+    rows, columns, top, left = geometry(height, width, shape, how)
+    bottom, right = top + shape.height, left + shape.width
+    picture, resample = to_picture(image), Resampling[how.filter.upper()]
+    if how.rounding != "version 1" and rows * columns <= _MOST_SCALED_PIXELS:
+        picture = picture.resize((columns, rows), resample).crop((left, top, right, bottom))
+    else:  # Scaling only the part that is kept bounds the memory, but may round a level the other way.
+        box = (left * width / columns, top * height / rows, right * width / columns, bottom * height / rows)
+        picture = picture.resize((shape.width, shape.height), resample, box)
     return np.atleast_3d(np.asarray(picture))
-
-
-def _kept_part(height: int, width: int, shape: ImageShape, how: Resize) -> tuple[float, float, float, float]:
-    """What torchvision's Resize then CenterCrop keeps. Scaling only that part bounds the memory."""
-    down = round(shape.height / how.crop_fraction) / height
-    across = round(shape.width / how.crop_fraction) / width
-    if how.mode == "crop":
-        down = across = max(down, across)
-
-    def span(size: int, zoom: float, kept: int) -> tuple[float, float]:
-        scaled = int(size * zoom + 1e-6)
-        start = round((scaled - kept) / 2)
-        return start * size / scaled, (start + kept) * size / scaled
-
-    (left, right), (top, bottom) = span(width, across, shape.width), span(height, down, shape.height)
-    return left, top, right, bottom

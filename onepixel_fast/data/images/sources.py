@@ -14,6 +14,7 @@ from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images.arrays import as_image, channels_last, check_pixel_type, to_bytes, wrong_shape
 from onepixel_fast.data.images.pictures import (
     UnreadableImageError,
+    decoding,
     is_picture,
     picture_pixels,
     read_picture,
@@ -47,9 +48,10 @@ class Source:
     pixels: Pixels
     kind: str
     location: Path | None = None
-    labels: Any = None  # those that came with the images
+    labels: Any = None  # those that came with the images, or a function that reads them
     labels_from: str | None = None
     named_files: bool = False  # the ids are paths, which a label file can name
+    label_names: Sequence[str] | None = None  # what the labels' numbers stand for
 
 
 class ArrayPixels:
@@ -82,22 +84,33 @@ def _is_one_image(array: NDArray[Any], shape: ImageShape | None) -> bool:
     if shape is None:
         return array.ndim == 2 or (array.ndim == 3 and array.shape[2] == 3)
     height, width, channels = shape
-    if channels == 1:
-        return array.shape in ((height, width), shape)
-    return array.ndim == 3 and (array.shape == (channels, height, width) or array.shape[2] == channels)
+    if array.shape in ((height, width), (height, width, 1)):
+        return True
+    if channels == 1 or array.ndim != 3:
+        return False
+    if len(array) == channels and array.shape[1:] != (height, width) and array.shape[2] != channels:
+        raise InputError(
+            f"The images have shape {array.shape}, which may be one colour image or three grey ones; "
+            "give (1, 3, H, W) or (3, H, W, 1)."
+        )
+    return channels in (len(array), array.shape[2])
 
 
 class PicturePixels:
     """Files, PIL images or separate arrays, each of its own size."""
 
     def __init__(self, ids: Sequence[str], items: Sequence[Any], folder: Path | None = None) -> None:
-        self.ids, self._items, self._folder = ids, items, folder
+        self.ids, self._items, self._folder = ids, items, folder and folder.absolute()
 
     def read(self, index: int, channels: int | None) -> Image:
         item = self._items[index]
-        if self._folder is not None:
-            return read_picture(self._folder / item, channels)
-        return picture_pixels(item if is_picture(item) else to_picture(as_image(item)), channels)
+        return self._pixels(item, channels) if self._folder is None else read_picture(self._folder / item, channels)
+
+    def _pixels(self, item: Any, channels: int | None) -> Image:
+        if not is_picture(item):
+            with decoding():
+                item = to_picture(as_image(item))
+        return picture_pixels(item, channels)
 
     def own_shape(self, channels: int | None) -> ImageShape:
         shapes = {}

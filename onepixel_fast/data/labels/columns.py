@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.data.labels.classes import ClassFinder, plain
 from onepixel_fast.data.labels.label_files import LabelTable, label_columns
+from onepixel_fast.data.labels.names import ClassFinder, plain
 from onepixel_fast.data.labels.tables import Row, whole_number
 
 SEVERAL_TAGS = "If an image may have several tags, load the model with multilabel=True (--multilabel)."

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images.folders import PICTURE_SUFFIXES
 from onepixel_fast.data.images.sources import Source
-from onepixel_fast.data.labels.classes import plain
 from onepixel_fast.data.labels.image_names import ImageFinder
+from onepixel_fast.data.labels.names import plain
 from onepixel_fast.data.labels.tables import Row, counts_up, read_text, split_rows, whole_number
 
 # Best first, for a table that has several.

@@ -37,7 +37,9 @@ def resolve_labels(
         return None
     origin = "the caller"
     if labels is None:
-        labels, origin = source.labels, str(source.labels_from)
+        labels, origin = source.labels() if callable(source.labels) else source.labels, str(source.labels_from)
+        if source.label_names:
+            labels = _renamed(labels, source.label_names, classes, class_count)
         if source.kind == "folder":
             _check_class_folders(source, classes, class_count)
     elif isinstance(labels, str | os.PathLike):
@@ -172,6 +174,18 @@ def _by_id(labels: Mapping[Any, Any], source: Source) -> list[Any]:
         if other := next((at for at in positions if values[at] != values[positions[0]]), None):
             raise InputError(f"labels: {image} has two, under {names[positions[0]]!r} and {names[other]!r}; keep one.")
     return [values[positions[0]] if positions else None for positions in assigned]
+
+
+def _renamed(
+    labels: list[Any], names: Sequence[str], classes: Sequence[str] | None, class_count: Callable[[], int]
+) -> list[Any]:
+    """A dataset numbers its own classes. Their names decide where the model knows them, or has other classes."""
+    if not all(label in range(len(names)) for label in labels):
+        return labels
+    is_known = telling_names(classes) and any(not name.isdigit() for name in map(str, look_up(names, classes, "label")))
+    if is_known or len(names) != (len(classes) if classes else class_count()):
+        return [names[int(label)] for label in labels]
+    return labels
 
 
 def _check_class_folders(source: Source, classes: Sequence[str] | None, class_count: Callable[[], int]) -> None:

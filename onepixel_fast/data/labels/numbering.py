@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.data.labels.classes import ClassFinder, plain
+from onepixel_fast.data.labels.names import ClassFinder, plain
 from onepixel_fast.data.labels.tables import whole_number
 
 NO_LABELS = "none"  # sets aside the labels that came with the images

@@ -6,13 +6,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import MAX_TEXT_BYTES
 
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
 SEPARATORS = "\t;|,"
 _ROWS_TO_CHOOSE_BY = 200
+_FENCE = re.compile(r"^ *```.*\n((?s:.*?))^ *```", re.MULTILINE)
+_TABLE_RULE = re.compile(r"^(?=.*\|)(?=.*--)[-|: ]+$", re.MULTILINE)
+_TABLE_FRAME = re.compile(r"^ *\||\|(?= *$)", re.MULTILINE)
 _WHOLE_NUMBER = re.compile(r"'?([+-]?\d{1,18})(?:[.,]0*)?")
 
 
@@ -45,10 +51,25 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB; keep only the rows that you need.")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook; save the sheet as CSV and give that.")
-    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10.0).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{path} is not text that can be read; save it as UTF-8.")
-    return str(text)
+    readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10.0)
+    best = next((text for text in readings if "utf_8" in text.could_be_from_charset), None) or readings.best()
+    # Windows-1252 reads almost any bytes, so another code page comes out of it as a jumble.
+    if best is None or "\0" in (text := str(best)) or (_is_jumbled(best) and "utf_8" not in best.could_be_from_charset):
+        raise InputError(f"{path} is not text in an encoding that can be read; save it as UTF-8.")
+    return _without_markdown(text.replace("\N{NO-BREAK SPACE}", " ").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _is_jumbled(text: "CharsetMatch") -> bool:
+    return text.encoding == "cp1252" and (text.chaos > 0.2 or bool(re.search(r"[^\0-\x7f\xa0]{3}", str(text))))
+
+
+def _without_markdown(text: str) -> str:
+    """What a code fence holds, and a table without its frame. Lines keep their numbers."""
+    if "```" in text and (fence := _FENCE.search(text)):
+        text = "\n" * text.count("\n", 0, fence.start(1)) + fence[1]
+    if "|" in text and _TABLE_RULE.search(text):
+        text = _TABLE_FRAME.sub("", _TABLE_RULE.sub("", text))
+    return text
 
 
 def split_rows(text: str, separators: str = SEPARATORS) -> list[Row]:

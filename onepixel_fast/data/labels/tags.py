@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.data.labels.classes import ClassFinder
+from onepixel_fast.data.labels.names import ClassFinder
 from onepixel_fast.data.labels.numbering import Name, as_name
 from onepixel_fast.data.labels.tables import whole_number
 
