@@ -50,7 +50,7 @@ def test_model_options_are_read_as_people_type_them(onepixel):
     assert onepixel(f"{ATTACK} {options} --crop-fraction 0.875 --scores logits --threads 1").exit_code == 0
     model = json.loads(Path("run/run.json").read_text())["model"]
     assert model["preprocessing"] == {"scale": 1 / 127.5, "mean": [1, 1, 2], "std": [0.5], "bgr": False}
-    assert model["resize"] == {"mode": "crop", "filter": "nearest", "crop_fraction": 0.875}
+    assert model["resize"] == {"mode": "crop", "filter": "nearest", "crop_fraction": 0.875, "rounding": "torchvision"}
 
 
 @pytest.mark.parametrize(("rate", "status"), [("0.5", 0), ("50%", 0), ("0.49", 1), ("0", 1)])

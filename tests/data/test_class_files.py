@@ -27,6 +27,7 @@ from tests.support.inputs import saved
         ("a.py", "classes = ('tabby cat', 'Äffchen',\n  'dog')"),
         ("a.json", "['tabby cat', 'Äffchen', 'dog']"),
         ("a.csv", "index,name,count\n0,tabby cat,2\n1,Äffchen,0\n2,dog,1"),
+        ("a.csv", "index,name,count\n2,dog,1\n0,tabby cat,5\n1,Äffchen,3\nTotal,,9"),
         ("a.csv", "count,name\n2,tabby cat\n0,Äffchen\n1,dog"),
         ("a.csv", "0,tabby cat,120\n1,Äffchen,80\n2,dog,9"),
         ("a.csv", ",label,name\n0,2,dog\n1,0,tabby cat\n2,1,Äffchen"),

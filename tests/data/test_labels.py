@@ -98,6 +98,8 @@ def test_a_name_that_two_folders_hold_needs_its_path(tmp_path):
     [
         "2\n0\n1\n1",
         "2,0,1,1",
+        "2.000e+00\n0.000e+00\n1.000e+00\n1.000e+00",
+        "index,label\n0,2\n1,0\n2,1\n3,1\nTotal,4",
         "Label\n2\n0\n\n1\n1\n",
         "digit\n2\n0\n1\n1",
         "blue\nred\ngreen\ngreen",

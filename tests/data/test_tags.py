@@ -102,7 +102,8 @@ def test_one_class_an_image_is_asked_about_unless_the_user_has_said(tmp_path):
         (np.full((3, 3), 0.5), True, "0.5"),
         ([["red", "pink"], [], []], True, "'pink'"),
         ("file,red,blue\na.png,1,1", True, "no column.*'sea green'"),
-        ("file,red,sea green,blue\na.png,1,-1,0", True, "no column.*'sea green'"),
+        ("file,red,sea green,blue\na.png,1,-1,0", True, "line 2.*'sea green' holds '-1'"),
+        ("file,red,sea green,blue\na.png,n/a,1,0", False, "line 2.*'red' holds 'n/a'"),
     ],
 )
 def test_unclear_tags_are_refused(photos, labels, multilabel, cause):
@@ -120,6 +121,8 @@ def test_unclear_tags_are_refused(photos, labels, multilabel, cause):
         ("file,label,other\na.png,1,0\nb.png,0,1", ("other", "unseen", "label")),
         ("file,Y,Z,A\na.png,0,0,1\nb.png,1,0,0", None),
         ("a.png,0,0,1\nb.png,1,0,0", None),
+        ("a.png 0 0 1\nb.png 1 0 0", None),
+        ("file,label\na.png,[0. 0. 1.]\nb.png,[1. 0. 0.]", None),
         ("file,label,blurred,indoors\na.png,2,0,1\nb.png,0,1,0", None),
     ],
 )

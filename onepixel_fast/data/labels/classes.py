@@ -77,7 +77,7 @@ def _from_values(values: Any, source: str) -> tuple[str, ...]:
 
 
 def _joined(name: Any) -> str:
-    return " ".join(map(str, name)) if isinstance(name, list | tuple) else str(name)
+    return " ".join(map(str, name)) if isinstance(name, list | tuple) else str(name).strip()
 
 
 def _from_lines(lines: list[str], source: str) -> tuple[str, ...]:
@@ -127,7 +127,7 @@ def _from_table(rows: list[list[str]], source: str) -> tuple[str, ...] | None:
     body = rows[start:]
     if len(body) <= max(start - 2, 1) or not all(map(_is_numbered, body)):
         column = _name_column(rows[0]) if sum(map(bool, rows[0])) > 1 else None
-        is_even = column is not None and len({len(row) for row in rows}) == 1
+        is_even = not body and len({len(row) for row in rows}) == 1
         return tuple(row[column] for row in rows[1:]) if is_even and column is not None else None
     titles = rows[start - 1] if start else []
     width = min(map(len, body))
@@ -146,6 +146,8 @@ def _from_table(rows: list[list[str]], source: str) -> tuple[str, ...] | None:
             ", ".join(cell for at, cell in enumerate(row[: -1 if index == -1 else None]) if cell and at not in left_out)
             for row in body
         ]
+    if not all(names):
+        raise InputError(f"Row {names.index('') + 1} of the classes in {source} has no name; give it one.")
     if index is None:
         return tuple(names)
     return _by_index([(row[index], name) for row, name in zip(body, names, strict=True)], source)

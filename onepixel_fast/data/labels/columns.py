@@ -1,5 +1,6 @@
 """What a label table says of each image: a cell that holds its class or tags, or a column of 0 and 1 for each."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -40,6 +41,12 @@ def marks(table: LabelTable, classes: Sequence[str] | None, multilabel: bool) ->
         others = [title for at, title in titles.items() if at not in named]
         if len(by_class) < len(named):
             raise InputError(f"{table.name} has two columns for one class; keep one.")
+        for at in sorted(set(table.columns) - set(columns)):
+            if at < len(table.titles) and finder.find(table.titles[at]) is not None:
+                row = next(row for row in rows if _mark(row.cell(at)) is None)
+                raise InputError(
+                    f"{table.name}, line {row.line}: the column {table.titles[at]!r} holds {row.cell(at)!r}; give 0 or 1."
+                )
         if missing and (multilabel or others):
             beside = f", and {others[0]!r} is not among the model's class names" if others else ""
             raise InputError(
@@ -62,7 +69,7 @@ def _row(row: Row, columns: Sequence[int | None]) -> list[bool]:
     return [at is not None and bool(_mark(row.cell(at))) for at in columns]
 
 
-def class_cells(table: LabelTable, ids: Sequence[str]) -> list[str | None]:
+def class_cells(table: LabelTable, ids: Sequence[str]) -> Sequence[str | list[bool] | None]:
     column = _label_column(table)
     labels: list[str | None] = []
     for name, own in zip(ids, table.rows, strict=True):
@@ -74,6 +81,10 @@ def class_cells(table: LabelTable, ids: Sequence[str]) -> list[str | None]:
                     f"{row.cell(column)!r}; keep one. {SEVERAL_TAGS}"
                 )
         labels.append(first.cell(column) or None)
+    # A whole one-hot row may stand in one cell, as NumPy prints it.
+    rows = {label: [whole_number(part) for part in re.findall(r"[^][(), ]+", label)] for label in set(labels) if label}
+    if all(len(row) > 1 and set(row) <= {0, 1} and whole_number(label) is None for label, row in rows.items()):
+        return [[mark == 1 for mark in rows[label]] if label else None for label in labels]
     return labels
 
 

@@ -132,7 +132,7 @@ def _in_order(name: str, rows: list[Row], source: Source) -> LabelTable:
     if len(rows) != count:
         raise InputError(f"{name} has {len(rows):,} labels for {count:,} images; give one row per image.")
     width = min((len(row.cells) for row in rows), default=0)
-    for column in range(width if width > 1 else 0):
+    for column in range(width if width > 1 or (titles and _ROW_TITLE.fullmatch(plain(titles[0]))) else 0):
         numbers = {whole_number(row.cell(column)) for row in rows}
         title = plain(titles[column]) if column < len(titles) else ""
         may_number = _ROW_TITLE.fullmatch(title) or _FILE_TITLE.fullmatch(title) or title == "id"

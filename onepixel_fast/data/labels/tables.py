@@ -19,6 +19,7 @@ _ROWS_TO_CHOOSE_BY = 200
 _FENCE = re.compile(r"^ *```.*\n((?s:.*?))^ *```", re.MULTILINE)
 _TABLE_RULE = re.compile(r"^(?=.*\|)(?=.*--)[-|: ]+$", re.MULTILINE)
 _TABLE_FRAME = re.compile(r"^ *\||\|(?= *$)", re.MULTILINE)
+_EXPONENT = re.compile(r"-?\d(\.\d+)?[eE]\+0\d")
 _WHOLE_NUMBER = re.compile(r"'?([+-]?\d{1,18})(?:[.,]0*)?")
 
 
@@ -31,7 +32,9 @@ class Row(NamedTuple):
 
 
 def whole_number(text: str) -> int | None:
-    """The number in `3`, or in a spreadsheet's `3.0` and `3,00`."""
+    """The number in `3`, or in a spreadsheet's `3.0` and `3,00`, or in NumPy's `3.0e+00`."""
+    if _EXPONENT.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
     match = _WHOLE_NUMBER.fullmatch(text.strip())
     return int(match[1]) if match else None
 
@@ -81,7 +84,10 @@ def split_rows(text: str, separators: str = SEPARATORS) -> list[Row]:
         widths = Counter(len(row.cells) for row in _split(opening, separator))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    return _split(lines, max(separators, key=even_rows))
+    rows = _split(lines, max(separators, key=even_rows))
+    # A spreadsheet's sums, beneath a column of numbers.
+    is_total = len(rows) > 2 and rows[-1].cells[0].lower() == "total" and whole_number(rows[-2].cells[0]) is not None
+    return rows[:-1] if is_total else rows
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
