@@ -45,7 +45,7 @@ def marks(table: LabelTable, classes: Sequence[str] | None, multilabel: bool) ->
             if at < len(table.titles) and finder.find(table.titles[at]) is not None:
                 row = next(row for row in rows if _mark(row.cell(at)) is None)
                 raise InputError(
-                    f"{table.name}, line {row.line}: the column {table.titles[at]!r} holds {row.cell(at)!r}; give 0 or 1."
+                    f"{table.name}, line {row.line}: column {table.titles[at]!r} holds {row.cell(at)!r}; give 0 or 1."
                 )
         if missing and (multilabel or others):
             beside = f", and {others[0]!r} is not among the model's class names" if others else ""

@@ -51,7 +51,7 @@ def frame_table(frame: Any, source: Source) -> LabelTable:
     lines = [list(frame.columns), *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
     rows = [Row(line, [str(cell) for cell in cells]) for line, cells in enumerate(lines, 1)]
     by_name = source.named_files and _has_suffix(rows[-1].cells)
-    return (_by_name if by_name else _in_order)("the table", rows, source)
+    return (_by_name if by_name else _in_order)("the table", rows, source, rows[0])
 
 
 def label_columns(titles: Sequence[str]) -> list[int]:
@@ -72,10 +72,10 @@ def _has_suffix(cells: Sequence[str]) -> bool:
     return any(cell.lower().endswith(PICTURE_SUFFIXES) for cell in cells)
 
 
-def _by_name(name: str, rows: list[Row], source: Source) -> LabelTable:
+def _by_name(name: str, rows: list[Row], source: Source, header: Row | None = None) -> LabelTable:
     ids = source.pixels.ids
     finder = ImageFinder(ids, source.location)
-    header = _header(rows) or _row_above_images(rows, finder)
+    header = header or _header(rows) or _row_above_images(rows, finder)
     titles = header.cells if header else []
     body = [row for row in rows if header is None or row.line > header.line]
     key = _image_column(name, titles, body, finder)
@@ -119,12 +119,12 @@ def _image_column(name: str, titles: list[str], body: list[Row], finder: ImageFi
     return best
 
 
-def _in_order(name: str, rows: list[Row], source: Source) -> LabelTable:
+def _in_order(name: str, rows: list[Row], source: Source, header: Row | None = None) -> LabelTable:
     """One row an image, in the order of the rows or of a column that numbers them."""
     count = len(source.pixels.ids)
     if len(rows) == 1 and len(rows[0].cells) == count:
         rows = [Row(rows[0].line, [cell]) for cell in rows[0].cells]
-    header = _header(rows)
+    header = header or _header(rows)
     if header is None and len(rows) > count > 0 and _titles_numbers(rows[:-count], rows[-count]):
         header = rows[-count - 1]
     titles = header.cells if header else []
@@ -175,17 +175,11 @@ def _header(rows: list[Row]) -> Row | None:
             if header is not None and _width(row) <= _width(header):
                 break
             header = row
-    return (
-        header
-        if header is None or _width(header) > 1 or _width(rows[-1]) == 1 or _is_above_data(header, rows)
-        else None
-    )
-
-
-def _is_above_data(title: Row, rows: list[Row]) -> bool:
-    """A lone word above a wide table may be its caption, with the columns' titles beneath."""
-    below = rows[rows.index(title) + 1]
-    return _has_number(below) or not any(map(_has_number, rows[-1:]))
+    if header is not None and _width(header) == 1 < _width(rows[-1]):
+        below = rows[rows.index(header) + 1]
+        if _has_number(rows[-1]) and not _has_number(below) and not _has_suffix(below.cells):
+            return None  # a caption, with the columns' titles beneath it
+    return header
 
 
 def _width(row: Row) -> int:
