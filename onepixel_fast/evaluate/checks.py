@@ -1,5 +1,6 @@
 """What a fast path must show before it is used: the untouched model's scores, and sooner."""
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from onepixel_fast.classifiers.base import probe_images
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.scores import agree
 from onepixel_fast.core.edits import Edits, ImageShape, Scores, apply_edits
-from onepixel_fast.evaluate.base import Fault
+from onepixel_fast.evaluate.base import Declined, Fault, attempt
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.lanes import Pace
@@ -68,11 +69,18 @@ def check_screen(path: ConePath) -> ConePath:
     image, slots = probe_images(path.shape)[0], np.zeros(3, np.int32)
     edits = random_edits(path.shape, len(slots), 1)
     edits[1, 0, 2:] = image[edits[1, 0, 0], edits[1, 0, 1]]
-    evaluator = dataclasses.replace(path, pace=Pace(1, len(slots))).evaluator(1)
-    evaluator.load(0, image)
-    if not agree(evaluator.scores(slots, edits)[1:2], evaluator.held_scores(slots[:1]), np.dtype(np.float16)):
-        raise Fault("a screen gives other scores than the clean run for an unedited image")
-    return path
+
+    def run(chunk: int) -> ConePath:
+        evaluator = dataclasses.replace(path, pace=Pace(1, chunk)).evaluator(1)
+        evaluator.load(0, image)
+        if not agree(evaluator.scores(slots, edits)[1:2], evaluator.held_scores(slots[:1]), np.dtype(np.float16)):
+            raise Fault("a screen gives other scores than the clean run for an unedited image")
+        return path
+
+    with contextlib.suppress(Fault):
+        return attempt(lambda: run(len(slots)))
+    run(1)
+    raise Declined("the graph's batch size cannot be freed")
 
 
 def _resolved(scores: Scores) -> Scores:

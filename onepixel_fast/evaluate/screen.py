@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from onepixel_fast.core.edits import Edits, Image, Scores
-from onepixel_fast.evaluate.base import Fault, Slots, attempt, slots_for
+from onepixel_fast.evaluate.base import Declined, Fault, Slots, attempt, slots_for
 from onepixel_fast.evaluate.cone.evaluator import ConeEvaluator, ConePath
 from onepixel_fast.evaluate.cone.pool import CleanRun, Pool
 from onepixel_fast.evaluate.dense import DenseEvaluator, DensePath
@@ -28,8 +28,8 @@ class Screen:
                 opener = self._openers[number]
                 try:
                     self._opened[number] = attempt(opener)
-                except Fault as fault:
-                    logging.getLogger(__name__).warning(fault.report())
+                except Declined as reason:
+                    logging.getLogger(__name__).warning(Fault(reason).report())
                     self._opened[number] = None
             return self._opened[number]
 

@@ -57,6 +57,20 @@ def flatten_whole_map_convolutions(graph: ir.Graph) -> None:
         ir.convenience.replace_nodes_and_values(graph, node, [node], nodes, [output], nodes[-1].outputs)
 
 
+def reshape_in_place_of_gathers(graph: ir.Graph) -> None:
+    """torch writes `as_strided` as a Gather from the flattened batch, even where it picks every value in order."""
+    for node in list(graph):
+        flat, indices = node.inputs if node.op_type == "Gather" else (None, None)
+        flatten = flat.producer() if flat is not None else None
+        if flatten is None or flatten.op_type != "Reshape" or indices is None or indices.const_value is None:
+            continue
+        picks, shape = indices.const_value.numpy(), known_shape(node.outputs[0])
+        if known_shape(flat) == (picks.size,) and np.array_equal(picks.ravel(), np.arange(picks.size)):
+            target = _constant(graph, f"{node.outputs[0].name}/shape", np.array(shape, np.int64))
+            reshape = ir.node("Reshape", [flatten.inputs[0], target])
+            ir.convenience.replace_nodes_and_values(graph, node, [node], [reshape], node.outputs, reshape.outputs)
+
+
 def free_batch(graph: ir.Graph, batch: int) -> None:
     """Make every constant Reshape follow the batch size. The recorded shapes keep describing the old one."""
     for number, node in enumerate(graph):

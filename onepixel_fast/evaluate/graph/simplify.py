@@ -26,6 +26,7 @@ from onepixel_fast.evaluate.graph.dequantise import dequantised
 from onepixel_fast.evaluate.graph.nodes import values_per_batch
 from onepixel_fast.evaluate.graph.passes import (
     flatten_whole_map_convolutions,
+    reshape_in_place_of_gathers,
     strip_normalisation,
     widen_half_precision,
 )
@@ -68,6 +69,7 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path, in_fl
     lone_output = values_per_batch(model.graph.outputs[0]) == (classifier.fixed_batch or 1)
     stripped = strip_normalisation(model.graph, _normalisers(classifier, lone_output))
     flatten_whole_map_convolutions(model.graph)
+    reshape_in_place_of_gathers(model.graph)
     RemoveUnusedNodesPass()(model)
     return model, stripped
 
