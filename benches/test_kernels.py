@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from onepixel_fast.core.rules import TopClasses
 from onepixel_kernels.de import Evolution
 from onepixel_kernels.memo import Memo
 from onepixel_kernels.tally import Tally
@@ -40,11 +41,11 @@ def test_memo_and_fitness(timed, pixels, compiled):
     scores = CLEAN + rng.normal(size=(POPULATION, 10))
 
     def kernels():
-        memo = Memo(image, CLEAN, None, 2**24, False)
-        tally = Tally(memo, 0, None)
+        memo = Memo(image, CLEAN, None, 2**24)
+        tally = Tally(memo, TopClasses().criterion(0, None, CLEAN))
         for candidates in rounds:
             memo.store(scores[: len(memo.look_up(candidates))])
-            tally.scan(1)
+            tally.scan()
             tally.answers()
 
     def reference():

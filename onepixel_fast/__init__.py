@@ -5,8 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from onepixel_fast.api.attack import attack as attack
+    from onepixel_fast.api.demo import run_demo as run_demo
+    from onepixel_fast.api.inspect import inspect_model as inspect_model
     from onepixel_fast.api.maps import vulnerability_map as vulnerability_map
+    from onepixel_fast.api.paper import repeat_paper as repeat_paper
+    from onepixel_fast.api.progress import Work as Work
     from onepixel_fast.api.verify import verify_run as verify_run
+    from onepixel_fast.core.errors import ClusterError as ClusterError
     from onepixel_fast.core.errors import InputError as InputError
     from onepixel_fast.core.result import Result as Result
     from onepixel_fast.core.results import Results as Results
@@ -24,6 +29,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command line starts without NumPy or ONNX Runtime.
 _HOMES = {
+    "ClusterError": "core.errors",
     "DE": "strategies",
     "Guided": "strategies",
     "InputError": "core.errors",
@@ -34,6 +40,10 @@ _HOMES = {
     "SparseRS": "strategies",
     "Summary": "core.summary",
     "attack": "api.attack",
+    "inspect_model": "api.inspect",
+    "repeat_paper": "api.paper",
+    "run_demo": "api.demo",
+    "Work": "api.progress",
     "load_model": "model.loader",
     "load_results": "runs",
     "verify_run": "api.verify",

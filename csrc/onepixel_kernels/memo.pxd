@@ -1,4 +1,4 @@
-from libc.math cimport INFINITY, exp, isfinite, log
+from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -16,7 +16,8 @@ cdef class Memo:
     cdef vector[Py_ssize_t] _starts  # where each entry's key begins, and where the last one ends
     cdef vector[int32_t] _table  # open addressing, from a key's hash to its entry
     cdef vector[Py_ssize_t] _misses  # the round's rows that made new entries
-    cdef vector[Key] _leaders  # by class
+    cdef list _watched
+    cdef vector[Key] _leaders  # for each watched criterion
     cdef vector[double] _leader_odds
     cdef vector[double] scores
     cdef vector[uint8_t] confirmed
@@ -27,8 +28,9 @@ cdef class Memo:
     cdef Py_ssize_t _make_key(self, const int32_t* edit, Py_ssize_t pixels, uint64_t* key) noexcept nogil
     cdef size_t _probe(self, const uint64_t* key, Py_ssize_t length) noexcept nogil
     cdef Py_ssize_t _enter(self, const int32_t* edits, Py_ssize_t count, Py_ssize_t pixels) noexcept nogil
-    cdef void _note_leader(self, Py_ssize_t entry) except *
+    cdef void _note_leaders(self, Py_ssize_t entry) except *
     cdef void _unpack(self, const uint64_t* key, Py_ssize_t length, int32_t* edit, Py_ssize_t pixels) noexcept nogil
+    cdef Py_ssize_t pixels_of(self, Py_ssize_t entry) noexcept nogil
     cdef void copy_key(self, Py_ssize_t entry, Key& key) except *
     cdef object edits_of(self, const Key& key)
 
@@ -39,23 +41,3 @@ cdef inline bint is_finite(const double* row, Py_ssize_t classes) noexcept nogil
         if not isfinite(row[index]):
             return False
     return True
-
-
-cdef inline Py_ssize_t best_except(const double* row, Py_ssize_t classes, Py_ssize_t left_out) noexcept nogil:
-    cdef Py_ssize_t best = left_out == 0, index
-    for index in range(best + 1, classes):
-        if index != left_out and row[index] > row[best]:
-            best = index
-    return best
-
-
-cdef inline double log_odds(const double* row, Py_ssize_t classes, Py_ssize_t chosen) noexcept nogil:
-    """log(p / (1 - p)), which keeps its slope where p itself rounds to 0 or 1."""
-    if not is_finite(row, classes):
-        return -INFINITY
-    cdef double rival = row[best_except(row, classes, chosen)], total = 0
-    cdef Py_ssize_t index
-    for index in range(classes):
-        if index != chosen:
-            total += exp(row[index] - rival)
-    return row[chosen] - rival - log(total)

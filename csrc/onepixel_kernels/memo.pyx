@@ -6,6 +6,8 @@ cimport numpy as cnp
 from libc.string cimport memcmp, memcpy, memmove
 
 from onepixel_kernels.arrays cimport data_of, new_edits
+from onepixel_kernels.criterion cimport Criterion, Verdict
+from onepixel_kernels.edits cimport in_bounds
 
 cnp.import_array()
 
@@ -25,7 +27,7 @@ cdef class Memo:
     Once it holds `max_bytes`, it starts afresh.
     """
 
-    def __init__(self, const uint8_t[:, :, ::1] image, const double[::1] clean, mask, max_bytes, bint track_leaders):
+    def __init__(self, const uint8_t[:, :, ::1] image, const double[::1] clean, mask, max_bytes, watched=()):
         if not 1 <= image.shape[2] <= 4 or image.shape[0] * image.shape[1] >= 2LL << 30 or clean.shape[0] < 2:
             raise ValueError("expected an image of 1 to 4 channels, and the scores of two or more classes")
         self._masked = mask is not None
@@ -38,9 +40,11 @@ cdef class Memo:
         self._make_room(1, 1)
         memcpy(self.scores.data(), &clean[0], self.classes * sizeof(double))
         self.confirmed[0] = True
-        if track_leaders:
-            self._leaders.resize(self.classes)
-            self._leader_odds.resize(self.classes, -INFINITY)
+        self._watched = list(watched)
+        if not all(isinstance(each, Criterion) and each.classes == self.classes for each in self._watched):
+            raise ValueError("a watched criterion does not fit the scores")
+        self._leaders.resize(len(self._watched))
+        self._leader_odds.resize(len(self._watched), -INFINITY)
 
     def __len__(self):
         return self._answered - 1
@@ -73,18 +77,16 @@ cdef class Memo:
         memcpy(self.scores.data() + self._answered * self.classes, rows, count * self.classes * sizeof(double))
         if not self._leaders.empty():
             for entry in range(self._answered, self._entries):
-                self._note_leader(entry)
+                self._note_leaders(entry)
         self._answered = self._entries
 
-    def correct(self, rows, const double[:, ::1] scores):
-        """Replace the scores of some of the round's candidates with the untouched model's."""
-        cdef Py_ssize_t index, entry
-        if scores.shape[0] != len(rows) or scores.shape[1] != self.classes:
-            raise ValueError("expected one row of scores per candidate")
-        for index in range(scores.shape[0]):
-            entry = self.round.at(rows[index])
-            memcpy(&self.scores[entry * self.classes], &scores[index, 0], self.classes * sizeof(double))
-            self.confirmed[entry] = True
+    def correct(self, size_t row, const double[::1] scores):
+        """Replace the scores of one of the round's candidates with the untouched model's."""
+        cdef Py_ssize_t entry = self.round.at(row)
+        if scores.shape[0] != self.classes:
+            raise ValueError("expected one row of scores")
+        memcpy(&self.scores[entry * self.classes], &scores[0], self.classes * sizeof(double))
+        self.confirmed[entry] = True
 
     def known(self):
         """The candidates held, with their scores, except any with NaN. Short ones repeat their last edit."""
@@ -105,11 +107,11 @@ cdef class Memo:
             memcpy(&out_scores[row, 0], &self.scores[entry * self.classes], self.classes * sizeof(double))
         return edits, scores
 
-    def leader(self, size_t winner):
-        """The edits under which this class won most confidently, or None. Starting afresh does not forget them."""
-        if winner >= self._leaders.size() or self._leaders[winner].empty():
+    def leader(self, size_t index):
+        """The fittest edits that met this watched criterion, or None. Starting afresh does not forget them."""
+        if index >= self._leaders.size() or self._leaders[index].empty():
             return None
-        return self.edits_of(self._leaders[winner])
+        return self.edits_of(self._leaders[index])
 
     cdef void _make_room(self, Py_ssize_t count, Py_ssize_t pixels) except *:
         cdef bint full = (self._entries + count) * entry_bytes(self.classes, pixels) > self._max_bytes
@@ -132,15 +134,11 @@ cdef class Memo:
                 self._table[self._probe(&self._words[start], self._starts[entry + 1] - start)] = entry
 
     cdef bint _is_valid(self, const int32_t* edit, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t channel
         for _ in range(count):
-            if not (0 <= edit[0] < self._image.shape[0] and 0 <= edit[1] < self._image.shape[1]):
+            if not in_bounds(edit, self._image.shape[0], self._image.shape[1], self._image.shape[2]):
                 return False
             if self._masked and not self._mask[edit[0], edit[1]]:
                 return False
-            for channel in range(self._image.shape[2]):
-                if not 0 <= edit[2 + channel] <= 255:
-                    return False
             edit += 2 + self._image.shape[2]
         return True
 
@@ -204,15 +202,18 @@ cdef class Memo:
             self.round[row] = self._table[bucket]
         return found
 
-    cdef void _note_leader(self, Py_ssize_t entry) except *:
+    cdef void _note_leaders(self, Py_ssize_t entry) except *:
         cdef const double* row = &self.scores[entry * self.classes]
-        cdef Py_ssize_t winner = best_except(row, self.classes, -1)
-        cdef double lead = row[winner] - row[best_except(row, self.classes, winner)], odds
-        if lead > 0 and lead > self._leader_odds[winner]:  # the odds are at most the lead
-            odds = log_odds(row, self.classes, winner)
-            if odds > self._leader_odds[winner]:
-                self._leader_odds[winner] = odds
-                self.copy_key(entry, self._leaders[winner])
+        cdef Criterion criterion
+        cdef Verdict verdict
+        cdef size_t index
+        for index in range(self._leaders.size()):
+            criterion = <Criterion> self._watched[index]
+            if criterion.may_hold(row):
+                verdict = criterion.judge(row)
+                if verdict.margin > 0 and verdict.fitness > self._leader_odds[index]:
+                    self._leader_odds[index] = verdict.fitness
+                    self.copy_key(entry, self._leaders[index])
 
     cdef void _unpack(self, const uint64_t* key, Py_ssize_t length, int32_t* edit, Py_ssize_t pixels) noexcept nogil:
         cdef Py_ssize_t index, channel
@@ -224,6 +225,9 @@ cdef class Memo:
             for channel in range(self._image.shape[2]):
                 edit[2 + channel] = word >> 8 * channel & 255
             edit += 2 + self._image.shape[2]
+
+    cdef Py_ssize_t pixels_of(self, Py_ssize_t entry) noexcept nogil:
+        return self._starts[entry + 1] - self._starts[entry]
 
     cdef void copy_key(self, Py_ssize_t entry, Key& key) except *:
         key.assign(self._words.data() + self._starts[entry], self._words.data() + self._starts[entry + 1])

@@ -9,6 +9,7 @@ from libcpp.pair cimport pair
 from libcpp.random cimport mt19937
 from libcpp.vector cimport vector
 
+from onepixel_kernels.edits cimport in_bounds
 from onepixel_kernels.evidence cimport CORNERS, Estimate, Evidence, Sums
 
 cdef enum:
@@ -125,7 +126,7 @@ cdef class Ranking:
             raise ValueError("a move is a row, a column and one value per channel")
         cdef Py_ssize_t index
         for index in range(moves.shape[0]):
-            if not (0 <= moves[index, 0] < self.height and 0 <= moves[index, 1] < self.width):
+            if not in_bounds(&moves[index, 0], self.height, self.width, self.channels):
                 raise ValueError("a move lies outside the image")
 
     cdef inline int corner_of(self, const int32_t* colour) noexcept nogil:

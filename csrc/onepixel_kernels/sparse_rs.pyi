@@ -1,14 +1,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from onepixel_kernels.criterion import Criterion
+
 class RandomWalk:
     def __init__(
         self,
         shape: tuple[int, ...],
         pixels: int,
         allowed: NDArray[np.intp] | None,
-        label: int,
-        targeted: bool,
+        criterion: Criterion,
         share: float,
         budget: int,
         rng: np.random.Generator,

@@ -7,6 +7,7 @@ from libcpp.vector cimport vector
 from numpy.random cimport bitgen_t
 
 from onepixel_kernels.arrays cimport data_of, new_edits
+from onepixel_kernels.criterion cimport Criterion
 from onepixel_kernels.draws cimport below, bits_of
 
 cnp.import_array()
@@ -26,23 +27,24 @@ cdef class RandomWalk:
 
     cdef vector[Spot] _kept, _trial
     cdef const cnp.intp_t[::1] _allowed
-    cdef bint _masked, _targeted
-    cdef Py_ssize_t _choices, _width, _channels, _label, _budget, _step
+    cdef bint _masked
+    cdef Criterion _criterion
+    cdef Py_ssize_t _choices, _width, _channels, _budget, _step
     cdef double _share, _gain
     cdef bitgen_t* _bits
     cdef object _rng
 
-    def __init__(self, shape, Py_ssize_t pixels, allowed, Py_ssize_t label, bint targeted, double share, budget, rng):
+    def __init__(self, shape, Py_ssize_t pixels, allowed, Criterion criterion not None, double share, budget, rng):
         height, self._width, self._channels = shape
         self._masked = allowed is not None
         self._choices = len(allowed) if self._masked else height * self._width
-        if not (1 <= pixels <= self._choices and 0 < share <= 1 and budget >= 1 and label >= 0):
-            raise ValueError("pixels, share, budget or label is out of range")
+        if not (1 <= pixels <= self._choices and 0 < share <= 1 and budget >= 1):
+            raise ValueError("pixels, share or budget is out of range")
         if self._masked:
             if (allowed[1:] <= allowed[:len(allowed) - 1]).any():
                 raise ValueError("allowed positions must be distinct and in order")
             self._allowed = allowed
-        self._label, self._targeted, self._share, self._budget = label, targeted, share, budget
+        self._criterion, self._share, self._budget = criterion, share, budget
         self._rng, self._bits = rng, bits_of(rng)
         self._gain = -INFINITY
         self._kept.resize(pixels, Spot(-1, 0))
@@ -58,24 +60,16 @@ cdef class RandomWalk:
     def tell(self, cnp.ndarray scores not None, cnp.ndarray fitness not None):
         cdef const double* row = <double*> data_of(scores, cnp.NPY_FLOAT64, 2)
         cdef const double* log_odds = <double*> data_of(fitness, cnp.NPY_FLOAT64, 1)
-        if scores.shape[0] != 1 or fitness.shape[0] != 1 or self._label >= scores.shape[1]:
+        if scores.shape[0] != 1 or fitness.shape[0] != 1 or scores.shape[1] != self._criterion.classes:
             raise ValueError("expected the scores of one candidate")
         # The target's log-odds rank candidates exactly as its cross-entropy does.
-        cdef double gain = log_odds[0] if self._targeted else self._margin(row, scores.shape[1])
+        cdef double gain = log_odds[0] if self._criterion.every else self._criterion.margin(row)
         if gain > self._gain:
             self._gain = gain
             self._kept = self._trial
         elif self._step == 0:
             self._kept = self._trial
         self._step += 1
-
-    cdef double _margin(self, const double* row, Py_ssize_t classes) noexcept nogil:
-        cdef double rival = -INFINITY
-        cdef Py_ssize_t other
-        for other in range(classes):
-            if other != self._label:
-                rival = max(rival, row[other])
-        return rival - row[self._label]
 
     cdef Py_ssize_t _swap_count(self) noexcept nogil:
         cdef Py_ssize_t stage = 0

@@ -7,54 +7,54 @@ from libc.math cimport INFINITY, log
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from onepixel_kernels.memo cimport Key, Memo, best_except, is_finite, log_odds
+from onepixel_kernels.criterion cimport Criterion, Verdict
+from onepixel_kernels.memo cimport Key, Memo
 
 cnp.import_array()
 
-cdef enum Rule:
+cdef enum Stop:
     FLIP
     PAPER
     NEVER
 
-RULES = {"flip": FLIP, "paper": PAPER, "never": NEVER}
-
-
-cdef struct Verdict:
-    double fitness
-    bint fooled
-    bint meets_rule
+STOPS = {"flip": FLIP, "paper": PAPER, "never": NEVER}
 
 
 cdef class Tally:
     """Reads the memo's rounds in order. Nothing counts as a success, or ends a search, until it is confirmed."""
 
     cdef Memo _memo
-    cdef Py_ssize_t _watched  # the target, or else the label
-    cdef bint _targeted, _improved, _succeeded
-    cdef Rule _rule
+    cdef Criterion _criterion
+    cdef bint _improved, _succeeded
+    cdef Stop _stop
     cdef double _paper_fitness, _success_odds, _contender_odds, _closest_fitness
     cdef Key _closest, _success, _contender
-    cdef Py_ssize_t _cursor
-    cdef vector[double] _fitness
+    cdef Py_ssize_t _cursor, _fewer_than
+    cdef vector[double] _fitness, _closest_scores
     cdef readonly bint stopped
     cdef readonly Py_ssize_t queries, nan_queries, closest_query
     cdef readonly object first_success, success_scores
-    cdef readonly list history
+    cdef readonly list history, descent
 
-    def __init__(self, Memo memo not None, Py_ssize_t label, target):
-        self._memo, self._targeted = memo, target is not None
-        self._watched = target if self._targeted else label
-        if not 0 <= self._watched < memo.classes:
-            raise ValueError("the goal's class is out of range")
-        self._paper_fitness = log(0.9 / 0.1) if self._targeted else log(0.95 / 0.05)
+    def __init__(self, Memo memo not None, Criterion criterion not None, Py_ssize_t queries=0):
+        """`queries` were spent on this goal before."""
+        self._memo, self._criterion, self.queries = memo, criterion, queries
+        if criterion.classes != memo.classes:
+            raise ValueError("the criterion does not fit the scores")
+        self._paper_fitness = log(0.9 / 0.1) if criterion.every else log(0.95 / 0.05)
         self._closest_fitness = -INFINITY
-        self.history = []
+        self.history, self.descent = [], []
         self.begin("flip")
 
     @property
     def closest(self):
         """The fittest candidate's edits."""
         return self._memo.edits_of(self._closest)
+
+    @property
+    def closest_scores(self):
+        """Its scores as the search had them; empty if nothing has been counted."""
+        return np.array(self._closest_scores, np.float64)
 
     @property
     def success(self):
@@ -66,15 +66,20 @@ cdef class Tally:
         """An unconfirmed success that claims to be more confident than the confirmed one, or None."""
         return self._memo.edits_of(self._contender) if self._contender_odds > self._success_odds else None
 
-    def begin(self, str rule):
-        """Start a search under a stop rule. Counts and the closest attempt carry over from earlier searches."""
-        self._rule, self.stopped, self._succeeded = RULES[rule], False, False
+    def begin(self, str stop, Py_ssize_t fewer_than=0):
+        """Start a search under a stop rule. Counts and the closest attempt carry over from earlier searches.
+
+        With `fewer_than`, the search is for the fewest pixels: only a success smaller than that, and than every one
+        since, counts; and only one of a single pixel ends it.
+        """
+        self._fewer_than = fewer_than
+        self._stop, self.stopped, self._succeeded = STOPS[stop], False, False
         self._success_odds = self._contender_odds = -INFINITY
 
-    def scan(self, Py_ssize_t most):
+    def scan(self):
         """Count the round up to its end or its stop, and return None.
 
-        At a claim that must be confirmed, pause, and return the rows of up to `most` claims for `Memo.correct`.
+        At a claim that must be confirmed, pause, and return its row for `Memo.correct`.
         """
         cdef Py_ssize_t count = self._memo.round.size()
         cdef Verdict verdict
@@ -82,7 +87,7 @@ cdef class Tally:
         while self._cursor < count and not self.stopped:
             verdict = self._judge(self._cursor)
             if self._is_claim(self._cursor, verdict):
-                return self._claims(most)
+                return self._cursor
             self._count(self._memo.round[self._cursor], verdict)
             self._fitness[self._cursor] = verdict.fitness
             self._cursor += 1
@@ -108,52 +113,50 @@ cdef class Tally:
     cdef inline const double* _scores(self, Py_ssize_t entry) noexcept nogil:
         return &self._memo.scores[entry * self._memo.classes]
 
-    cdef Verdict _judge(self, Py_ssize_t row) noexcept nogil:
-        cdef const double* scores = self._scores(self._memo.round[row])
-        cdef Py_ssize_t classes = self._memo.classes
-        if not is_finite(scores, classes):
-            return Verdict(-INFINITY, False, False)
-        cdef double sign = 1 if self._targeted else -1
-        cdef double fitness = sign * log_odds(scores, classes, self._watched)
-        cdef bint fooled = sign * (scores[self._watched] - scores[best_except(scores, classes, self._watched)]) > 0
-        if self._rule == PAPER:
-            return Verdict(fitness, fooled, fitness > self._paper_fitness)
-        return Verdict(fitness, fooled, fooled and self._rule == FLIP)
+    cdef inline Verdict _judge(self, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t entry = self._memo.round[row]
+        cdef Verdict verdict = self._criterion.judge(self._scores(entry))
+        if self._fewer_than and verdict.margin > 0 and self._memo.pixels_of(entry) >= self._fewer_than:
+            verdict.margin = 0
+        return verdict
+
+    cdef inline bint _stops_at(self, Verdict verdict) noexcept nogil:
+        if self._fewer_than:
+            return False
+        if self._stop == PAPER:
+            return verdict.fitness > self._paper_fitness
+        return self._stop == FLIP and verdict.margin > 0
 
     cdef bint _is_claim(self, Py_ssize_t row, Verdict verdict) noexcept:
         # After the first success, only the most confident of the rest needs confirming, at the end.
-        if verdict.meets_rule or (verdict.fooled and not self._succeeded):
+        if self._stops_at(verdict) or (verdict.margin > 0 and (self._fewer_than or not self._succeeded)):
             return not self._memo.confirmed[self._memo.round[row]]
         return False
 
-    cdef list _claims(self, Py_ssize_t most):
-        cdef Py_ssize_t row
-        rows = {}  # by entry, so that a repeat is confirmed once
-        for row in range(self._cursor, <Py_ssize_t> self._memo.round.size()):
-            if self._is_claim(row, self._judge(row)):
-                rows.setdefault(self._memo.round[row], row)
-                if len(rows) >= most:
-                    break
-        return list(rows.values())
-
     cdef void _count(self, Py_ssize_t entry, Verdict verdict) except *:
+        cdef const double* scores = self._scores(entry)
         self.queries += 1
         self.nan_queries += verdict.fitness == -INFINITY
-        self.stopped = verdict.meets_rule
+        self.stopped = self._stops_at(verdict)
         if verdict.fitness > self._closest_fitness:
             self._closest_fitness, self.closest_query, self._improved = verdict.fitness, self.queries, True
             self._memo.copy_key(entry, self._closest)
-        if not verdict.fooled:
+            self._closest_scores.assign(scores, scores + self._memo.classes)
+        if not verdict.margin > 0:
             return
-        cdef const double* scores = self._scores(entry)
-        cdef double odds = log_odds(scores, self._memo.classes, best_except(scores, self._memo.classes, -1))
+        cdef double odds = self._criterion.certainty(scores)
         if not self._memo.confirmed[entry]:
             if odds > self._contender_odds:
                 self._contender_odds = odds
                 self._memo.copy_key(entry, self._contender)
-        elif self.stopped or odds > self._success_odds:
+        elif self.stopped or self._fewer_than or odds > self._success_odds:
             if self.first_success is None:
                 self.first_success = self.queries
+            if not self.descent or self._memo.pixels_of(entry) < self.descent[len(self.descent) - 1][1]:
+                self.descent.append((self.queries, self._memo.pixels_of(entry)))
+            if self._fewer_than:
+                self._fewer_than = self._memo.pixels_of(entry)
+                self.stopped = self._fewer_than == 1
             if self.stopped:
                 self._contender_odds = -INFINITY
             self._success_odds, self._succeeded = odds, True

@@ -1,11 +1,18 @@
 """What was understood of a model and its images, in words."""
 
+import logging
+
 from onepixel_fast.data.cases import Cases
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.model import Model
 from onepixel_fast.model.presets import as_options
 
 Facts = list[tuple[str, str]]
+
+
+def tell(name: str, text: str, level: int = logging.INFO) -> None:
+    """Log a fact about a run. The command line prints it."""
+    logging.getLogger(__name__).log(level, "%s: %s", name, text, extra={"fact": (name, text)})
 
 
 def model_facts(model: Model) -> Facts:
@@ -37,9 +44,10 @@ def counted(count: int, noun: str) -> str:
 
 def _label_words(cases: Cases) -> str:
     if cases.labels is not None:
-        every, reached = (len(set(cases.labels.indices[:count]) - {None}) for count in (None, len(cases)))
+        labels = cases.labels.indices
+        every, reached = len({*labels} - {None}), len({labels[index] for index in cases.indices} - {None})
         return f"from {cases.labels.origin}" + f"; the limit reaches {reached} of their {every} classes" * (
-            reached < every
+            reached < every and not any(isinstance(label, tuple) for label in labels)
         )
     folder = cases.source.location
     tables = sorted(folder.glob("*.[cC][sS][vV]")) if folder and folder.is_dir() else []

@@ -2,15 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from onepixel_fast.api.accuracy import Sample, is_near_chance
+from onepixel_fast.api.accuracy import Sample
 from onepixel_fast.api.facts import counted, input_facts, model_facts, resize_words
+from onepixel_fast.api.job import as_model, cases_for
 from onepixel_fast.classifiers.base import probe_images
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.core.edits import Image, ImageShape
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.limits import MAX_PIXELS, check_count
 from onepixel_fast.data.cases import Cases
+from onepixel_fast.evaluate.checks import random_edits
 from onepixel_fast.model import Model
 
 _SECONDS_FOR_ACCURACY = 10.0
@@ -19,8 +24,16 @@ _SECONDS_PER_TIMING = 0.5
 _SHOWN_CLASSES = 4
 
 
-def inspect_model(model: Model, cases: Cases | None = None, pixels: int = 1) -> Iterator[tuple[str, str]]:
-    """Named facts, the quick ones first."""
+def inspect_model(model: Any, images: Any = None, labels: Any = None, *, pixels: int = 1) -> Iterator[tuple[str, str]]:
+    """Named facts, the quick ones first. The arguments are `attack`'s."""
+    check_count("pixels", pixels, 1, MAX_PIXELS)
+    if labels is not None and images is None:
+        raise InputError("labels (--labels) was given without images; give IMAGES too.")
+    model = as_model(model)
+    return _facts(model, None if images is None else cases_for(model, images, labels), pixels)
+
+
+def _facts(model: Model, cases: Cases | None, pixels: int) -> Iterator[tuple[str, str]]:
     shape = cases.shape if cases is not None else model.image_shape
     yield from model_facts(model)
     if shape is None:
@@ -53,9 +66,10 @@ def _graph_facts(model: Model, shape: ImageShape) -> Iterator[tuple[str, str]]:
         yield "Graph input", f"{classifier.input_name}: {encoding.table.dtype} ({sizes}), {layout}{flat}"
         if classifier.batch_dependent:
             yield "Batch", "one image at a time, since this graph's answers depend on the batch"
-        yield "Graph output", f"{classifier.output_name}, read as {classifier.score_kind}"
+        yield "Graph output", classifier.output_name
     elif problem := getattr(classifier, "export_problem", None):
         yield "Runs in torch", str(problem)
+    yield "Output read as", model.reading(model.rule())
     names = model.classes or ()
     shown = "; ".join(names[:_SHOWN_CLASSES]) + "; ..." * (len(names) > _SHOWN_CLASSES)
     yield "Classes", f"{count:,} ({shown or 'no names; --classes FILE gives them'})"
@@ -68,8 +82,8 @@ def _accuracy_facts(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:
     sample = Sample(model, cases, _MOST_SCORED_IMAGES)
     deadline = time.monotonic() + _SECONDS_FOR_ACCURACY
     sample.grow(lambda _: time.monotonic() > deadline)
-    near_chance = is_near_chance(sample.accuracy, sample.classes)
-    sampled = ", on a sample" * (sample.accuracy.total < cases.available)
+    near_chance = sample.is_near_chance()
+    sampled = ", on a sample" * (sample.images < cases.available)
     yield "Clean accuracy", f"{sample.accuracy}{sampled}" + ": near chance, so check the preprocessing" * near_chance
     for preset in sample.better_presets():
         yield "Scores better", str(preset)
@@ -77,14 +91,10 @@ def _accuracy_facts(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:
 
 def _speed(model: Model, image: Image, pixels: int) -> str:
     shape = ImageShape(*image.shape)
-    evaluator = model.evaluator(shape, pixels)
+    evaluator = model.plan(shape, pixels).evaluator()
     evaluator.load(0, image)
-    rng = np.random.default_rng(0)
-    bounds = [shape.height, shape.width, *[256] * shape.channels]
-    slots = np.zeros(evaluator.batch, np.int32)
-    fast = _per_second(
-        lambda: len(evaluator.scores(slots, rng.integers(0, bounds, (len(slots), pixels, len(bounds)), np.int32)))
-    )
+    slots, edits = np.zeros(evaluator.batch, np.int32), random_edits(shape, evaluator.batch, pixels)
+    fast = _per_second(lambda: len(evaluator.scores(slots, edits)))
     images = image[None].repeat(model.prepare(shape).batch_size(shape), axis=0)
     plain = _per_second(lambda: len(model.scores(images)))
     digits = int(plain < 100)

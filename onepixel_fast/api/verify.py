@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onepixel_fast.core.case import Goal
-from onepixel_fast.core.edits import Image, Scores, apply_edits, to_probabilities
+from onepixel_fast.core.edits import Image, Scores, apply_edits
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.margins import is_success, margins
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
+from onepixel_fast.core.rules import MultiLabel, Rule, rule_from
 from onepixel_fast.data.images.pictures import read_picture
 from onepixel_fast.model import Model, zoo
 from onepixel_fast.model.loader import ModelSource, load_model, reload_model
@@ -36,7 +35,6 @@ class Evidence(NamedTuple):
     """A success whose PNG is its recorded original, with no more changed than the run allowed."""
 
     result: Result
-    goal: Goal
     adversarial: Image
     original: Image
 
@@ -46,7 +44,7 @@ class Verification:
     successes: int
     failures: list[Failure]
     carried_over: Rate | None = None  # only with another model: how many sound successes fool it too
-    wrong_before: int = 0  # how many of those are on images that it gets wrong with no edit
+    wrong_before: int = 0  # successes left out of that, since it gets their images wrong with no edit
 
     @property
     def passed(self) -> bool:
@@ -60,7 +58,7 @@ class Verification:
         return (
             f"{carried.count:,} of {carried.total:,} successes carry over to the other model ({carried.percent}; "
             f"95% interval {low:.1%} to {high:.1%}).\n"
-            f"Among those, already misclassified by it with no edit: {self.wrong_before:,}.\n"
+            f"Left out, since it misclassifies the image with no edit: {self.wrong_before:,}.\n"
             f"The files of {sound} are intact."
         )
 
@@ -80,20 +78,26 @@ def verify_run(
     run = load_run(folder)
     if not (run.manifest.model.keys() >= _RECORDED and isinstance(run.manifest.settings.get("pixels"), int)):
         raise InputError(f"{run.folder / MANIFEST} is damaged: it lacks the model or the settings. Restore it.")
-    loaded = model if isinstance(model, Model) else _load(run.manifest.model, model, model_options)
+    as_read = {"multilabel": run.manifest.settings["rule"]["name"] == MultiLabel.name}
+    loaded = model if isinstance(model, Model) else _load(run.manifest.model | as_read, model, model_options)
     own = _is_same(run.manifest.model, loaded.describe())
-    successes = run.results.successes()
+    successes, rule = run.results.successes(), rule_from(run.manifest.settings["rule"])
     failures: list[Failure] = []
     carried, wrong_before = [], 0
     for batch in _batches(run, successes, failures, progress or (lambda done, total: None)):
         for evidence, scores, clean in zip(batch, *_score(loaded, batch), strict=True):
             if not own:
-                carried.append(is_success(scores, evidence.goal))
-                wrong_before += carried[-1] and bool(margins(clean, evidence.goal.label) < 0)
-            elif _doubt(evidence, scores, clean):
+                truth, target = evidence.result.truth, evidence.result.target
+                if rule.is_right(clean, truth, target) and not (
+                    target is not None and rule.needless(clean, truth, target)
+                ):
+                    carried.append(rule.criterion(truth, target, clean).holds(scores))
+                else:
+                    wrong_before += 1
+            elif _doubt(rule, evidence.result, scores, clean):
                 # Rounding may depend on the batch, so the images scored alone decide.
                 alone = (loaded.scores(image[None])[0] for image in (evidence.adversarial, evidence.original))
-                if cause := _doubt(evidence, *alone):
+                if cause := _doubt(rule, evidence.result, *alone):
                     failures.append(Failure(evidence.result, cause))
     failures.sort(key=lambda failure: failure.result.index)
     return Verification(len(successes), failures, None if own else Rate.of(carried), wrong_before)
@@ -113,7 +117,7 @@ def _load(recorded: dict[str, Any], source: ModelSource | None, options: dict[st
     named = isinstance(source, str) and source.lower() in zoo.NAMES
     function = callable(source) and not hasattr(source, "state_dict")  # asking torch would import it
     if named or (function and recorded["kind"] != "function"):
-        return load_model(source, **options)  # it knows its own preprocessing
+        return load_model(source, **{"multilabel": recorded["multilabel"]} | options)  # it knows its own preprocessing
     undecided: dict[str, Any] = {"scores": "auto"}
     model = reload_model(recorded, source, **undecided | options)
     found = model.describe()
@@ -151,7 +155,7 @@ def _evidence(run: StoredRun, result: Result) -> Evidence:
     if adversarial.shape != given.image_shape:
         raise InputError(f"{result.png} has the shape {adversarial.shape}, not the original's {given.image_shape}")
     bounds = np.array([*adversarial.shape[:2], *[256] * adversarial.shape[2]])
-    if result.label is None or any(
+    if result.truth is None or any(
         ((edits < 0) | (edits >= bounds)).any() for edits in (result.edits, result.replaced)
     ):
         raise InputError("its record has no label, or an edit that is out of range")
@@ -164,7 +168,7 @@ def _evidence(run: StoredRun, result: Result) -> Evidence:
     allowed = given.allowed()
     if allowed is not None and (changed & ~allowed).any():
         raise InputError("a pixel outside the mask was changed")
-    return Evidence(result, Goal(result.label, result.target), adversarial, original)
+    return Evidence(result, adversarial, original)
 
 
 def _score(model: Model, batch: list[Evidence]) -> tuple[Scores, Scores]:
@@ -174,25 +178,40 @@ def _score(model: Model, batch: list[Evidence]) -> tuple[Scores, Scores]:
             f"The run's images are {shape}, but {model.name} takes {model.image_shape}. Give one that fits."
         )
     scores = model.scores(np.stack([evidence.adversarial for evidence in batch]))
-    for evidence in batch:
-        for index in (*evidence.goal, evidence.result.predicted):
+    for result, *_ in batch:
+        for index in (result.label, *(result.tags or ()), result.target, result.predicted):
             if index is not None and not 0 <= index < scores.shape[1]:
                 raise InputError(
-                    f"The record of image {evidence.result.id} names class {index}, but {model.name} has "
+                    f"The record of image {result.id} names class {index}, but {model.name} has "
                     f"{scores.shape[1]} classes. Give a model with the run's classes."
                 )
     return scores, model.scores(np.stack([evidence.original for evidence in batch]))
 
 
-def _doubt(evidence: Evidence, scores: Scores, clean: Scores) -> str | None:
-    result, goal = evidence.result, evidence.goal
-    if goal.target == goal.label or not is_success(scores, goal):
-        return f"{result.png} does not fool the model"
-    if not margins(clean, goal.label) >= -_TIE:
+def _doubt(rule: Rule, result: Result, scores: Scores, clean: Scores) -> str | None:
+    truth, target = result.truth, result.target
+    if not rule.is_right(clean, truth, target) and not _ties_with_label(clean, result):
         return "the model does not give the original its recorded label"
-    if result.predicted is None or margins(scores, result.predicted) < -_TIE:
-        return f"the model answers class {scores.argmax()}, not the recorded {result.predicted}"
-    confidence = to_probabilities(scores)[result.predicted]
+    criterion = rule.criterion(truth, target, clean)
+    if (target is not None and rule.needless(clean, truth, target)) or not criterion.holds(scores):
+        return f"{result.png} does not fool the model"
+    predicted = rule.predicted(scores, clean, truth, target)
+    if predicted is None or result.predicted is None or not _may_stand_for(result, predicted, scores, clean, rule):
+        return f"the model answers class {predicted}, not the recorded {result.predicted}"
+    confidence = rule.probabilities(scores)[result.predicted]
     if abs(confidence - (result.confidence or 0)) > _CONFIDENCE_TOLERANCE:
         return f"the model's confidence is {confidence:.3f}, not the recorded {result.confidence}"
     return None
+
+
+def _ties_with_label(clean: Scores, result: Result) -> bool:
+    """Rounding on another processor may turn such a tie either way."""
+    return result.label is not None and clean.max() - clean[result.label] <= _TIE
+
+
+def _may_stand_for(result: Result, predicted: int, scores: Scores, clean: Scores, rule: Rule) -> bool:
+    """The recorded answer need not be today's, if it ties with that, or is another tag that changed too."""
+    if result.tags is None:
+        return bool(abs(scores[predicted] - scores[result.predicted]) <= _TIE)
+    was_right = rule.is_right(clean, result.tags, result.predicted)
+    return was_right and rule.criterion(result.tags, result.predicted, clean).holds(scores)

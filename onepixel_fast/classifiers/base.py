@@ -46,6 +46,16 @@ class Classifier(ABC):
         parts = [ready._score_batch(images[start : start + step]) for start in range(0, len(images), step)]
         return np.concatenate(parts) if parts else np.empty((0, ready.class_count or 0))
 
+    def scores_alone(self, images: Image) -> Scores:
+        """Each image in a call of its own, so that nothing else can have moved its answer."""
+        return np.concatenate([self.scores(images[at : at + 1]) for at in range(len(images))])
+
+    def _settle_tags(self, outputs: int, wanted: bool) -> None:
+        """A lone output is two classes, even where it is called a tag."""
+        self.multilabel = wanted and outputs > 1
+        if self.multilabel and self.score_kind == "probabilities":
+            self.score_kind = "sigmoids"
+
     def with_preprocessing(self, preprocessing: Preprocessing) -> Self:
         """The same loaded weights, fed differently."""
         twin = copy.copy(self)

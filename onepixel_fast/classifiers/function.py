@@ -29,10 +29,14 @@ class AnsweringClassifier(Classifier):
 
     device: Device = "cpu"
 
-    def __init__(self, *, threads: int, image_shape: ImageShape | None, score_kind: ScoreKind | None) -> None:
+    def __init__(
+        self, *, threads: int, image_shape: ImageShape | None, score_kind: ScoreKind | None, multilabel: bool | None
+    ) -> None:
         self.threads, self.image_shape, self.score_kind = threads, image_shape, score_kind
         self.channels = image_shape.channels if image_shape else None
         self._kind_stated = score_kind is not None
+        self._stated_tags = multilabel
+        self.multilabel = bool(multilabel)
         self._width: int | None = None
 
     def batch_size(self, shape: ImageShape) -> int:
@@ -42,7 +46,9 @@ class AnsweringClassifier(Classifier):
         rows = self._rows(images)
         if self.score_kind is None and len(finite_rows(rows)):
             self.score_kind = self._decide_kind(rows, ImageShape(*images.shape[1:]))
-        if self.score_kind == "probabilities" and not self._kind_stated and not could_be_probabilities(rows):
+        self._settle_tags(rows.shape[1], bool(self._stated_tags))
+        guessed = self.score_kind != "logits" and not self._kind_stated
+        if guessed and not could_be_probabilities(rows, self.multilabel):
             raise not_probabilities(rows)
         return decode(rows, len(images), self.score_kind or "logits")
 
@@ -50,7 +56,7 @@ class AnsweringClassifier(Classifier):
         if rows.shape[1] == 1 and could_be_probabilities(rows):
             # A lone logit can lie in [0, 1] by chance. No other case is worth calls that the user may pay for.
             rows = self._rows(probe_images(shape))
-        return "probabilities" if could_be_probabilities(rows) else "logits"
+        return "probabilities" if could_be_probabilities(rows, self.multilabel) else "logits"
 
     def _rows(self, images: Image) -> NDArray[Any]:
         rows = as_rows(self._answer(images), len(images)).copy()  # the model may reuse its buffer
@@ -74,8 +80,9 @@ class FunctionClassifier(AnsweringClassifier):
         threads: int = 1,
         image_shape: ImageShape | None = None,
         score_kind: ScoreKind | None = None,
+        multilabel: bool | None = None,
     ) -> None:
-        super().__init__(threads=threads, image_shape=image_shape, score_kind=score_kind)
+        super().__init__(threads=threads, image_shape=image_shape, score_kind=score_kind, multilabel=multilabel)
         self.function = function
 
     def _answer(self, images: Image) -> Any:

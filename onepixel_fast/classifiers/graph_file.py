@@ -11,10 +11,15 @@ from google.protobuf.message import DecodeError
 
 from onepixel_fast.core.errors import InputError
 
-# "probabilities": it ends in a softmax or sigmoid. "logits": nothing after its last layer could normalise.
-Ending = Literal["probabilities", "logits", "unclear"]
+# "logits": nothing after its last layer could normalise.
+Ending = Literal["softmax", "sigmoid", "logits", "unclear"]
 
-_PROBABILITIES = {"Softmax", "QLinearSoftmax", "Sigmoid", "QLinearSigmoid"}
+_PROBABILITIES: dict[str, Ending] = {
+    "Softmax": "softmax",
+    "QLinearSoftmax": "softmax",
+    "Sigmoid": "sigmoid",
+    "QLinearSigmoid": "sigmoid",
+}
 _MOVES = {
     *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Gather", "Slice", "Dropout"),
     *("Cast", "QuantizeLinear", "DequantizeLinear", "ZipMap"),
@@ -97,7 +102,7 @@ def _ending(output: str, producers: dict[str, onnx.NodeProto]) -> Ending:
         if node is None or node.op_type in _LAYERS or node.op_type == "LogSoftmax":
             continue
         if node.op_type in _PROBABILITIES and only_moved:
-            return "probabilities"
+            return _PROBABILITIES[node.op_type]
         if node.op_type in _MOVES or (node.op_type == "Div" and _is_constant(node.input[1], producers)):
             sources = set(node.input[:1])
         elif node.op_type in _NEVER_NORMALISE:

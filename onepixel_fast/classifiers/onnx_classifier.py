@@ -53,6 +53,7 @@ class OnnxClassifier(Classifier):
         layout: Layout | None = None,
         score_kind: ScoreKind | None = None,
         output: str | None = None,
+        multilabel: bool | None = None,
     ) -> None:
         self.path, self.threads = path, threads
         self._file = read_graph_file(path)
@@ -71,8 +72,8 @@ class OnnxClassifier(Classifier):
         self.preprocessing = Preprocessing.of(**{**usual, **(preprocessing or {})})
 
         self._ending = self._file.endings[self.output_name]
-        self._stated_kind = score_kind
-        self.score_kind = score_kind or ("probabilities" if self._ending == "probabilities" else "logits")
+        self._stated_kind, self._stated_tags = score_kind, multilabel
+        self.score_kind = score_kind or ("probabilities" if self._ending in ("softmax", "sigmoid") else "logits")
         self.batch_dependent = self._file.quantises_over_batch or not self.has_batch_axis
         self._encodings: dict[ImageShape, Encoding] = {}
         if self.image_shape:
@@ -160,6 +161,7 @@ class OnnxClassifier(Classifier):
             self.batch_dependent = True
             rows = self._rows_in_steps(batch, 1)
         self.score_kind = self._stated_kind or self._decide_kind(finite_rows(rows))
+        self._settle_tags(rows.shape[1], self._ending == "sigmoid" if self._stated_tags is None else self._stated_tags)
 
         def repeats(again: NDArray[Any]) -> bool:
             return agree(decode(alone, 1, self.score_kind), decode(again[:1], 1, self.score_kind), alone.dtype)
@@ -179,11 +181,12 @@ class OnnxClassifier(Classifier):
         return np.concatenate([self._rows(batch[start : start + step]) for start in range(0, len(batch), step)])
 
     def _decide_kind(self, rows: NDArray[np.float64]) -> ScoreKind:
-        if self._ending == "probabilities":
+        if self._ending in ("softmax", "sigmoid"):
             return "probabilities"
         # Rows that differ, and yet all sum to 1, are no accident. Lone or constant outputs prove nothing.
         proven = rows.shape[1] > 1 and bool((rows != rows[:1]).any()) and np.allclose(rows.sum(axis=1), 1, atol=1e-5)
-        return "probabilities" if (proven or self._ending == "unclear") and could_be_probabilities(rows) else "logits"
+        possible = could_be_probabilities(rows, bool(self._stated_tags))
+        return "probabilities" if possible and (proven or self._ending == "unclear") else "logits"
 
 
 def _open(file: GraphFile, wanted: str, threads: int) -> tuple[Device, ort.InferenceSession]:

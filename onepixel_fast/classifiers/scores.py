@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from onepixel_fast.core.edits import Scores
 from onepixel_fast.core.errors import InputError
 
-ScoreKind = Literal["logits", "probabilities"]
+# "sigmoids" are the probabilities of independent tags. They become log-odds, and the others log-probabilities.
+ScoreKind = Literal["logits", "probabilities", "sigmoids"]
 
 _ROUNDING = 0.02  # how far float16, 8-bit or printed probabilities may miss a sum of 1
 _BELOW_ZERO = -1e-6  # 1 - p can round to just under 0
@@ -29,11 +30,15 @@ def decode(raw: Any, n: int, kind: ScoreKind) -> Scores:
     if not in_unit_range(scores):
         raise not_probabilities(scores)
     if scores.shape[1] == 1:
-        scores = np.hstack([1 - scores, scores])
+        return _logs(np.hstack([1 - scores, scores]), rows.dtype)
+    return _logs(scores, rows.dtype) - (_logs(1 - scores, rows.dtype) if kind == "sigmoids" else 0)
+
+
+def _logs(probabilities: Scores, dtype: np.dtype[Any]) -> Scores:
     with np.errstate(divide="ignore"):
-        logs = np.log(np.maximum(scores, 0))
+        logs = np.log(np.maximum(probabilities, 0))
     # Zero ranks just under the least probability that the model can express.
-    least = np.finfo(rows.dtype if rows.dtype.kind == "f" else np.float32).smallest_subnormal
+    least = np.finfo(dtype if dtype.kind == "f" else np.float32).smallest_subnormal
     return np.maximum(logs, np.log(float(least)) - 1)
 
 
@@ -66,9 +71,10 @@ def in_unit_range(rows: NDArray[Any]) -> bool:
     return not ((rows < _BELOW_ZERO) | (rows > 1 + _ROUNDING)).any()
 
 
-def could_be_probabilities(rows: NDArray[Any]) -> bool:
+def could_be_probabilities(rows: NDArray[Any], tags: bool = False) -> bool:
     rows = finite_rows(rows)
-    return in_unit_range(rows) and (rows.shape[1] == 1 or bool((abs(rows.sum(axis=1) - 1) <= _ROUNDING).all()))
+    alone = tags or rows.shape[1] == 1
+    return in_unit_range(rows) and (alone or bool((abs(rows.sum(axis=1) - 1) <= _ROUNDING).all()))
 
 
 def not_probabilities(rows: NDArray[Any]) -> InputError:

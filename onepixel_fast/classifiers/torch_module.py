@@ -45,8 +45,9 @@ class TorchClassifier(AnsweringClassifier):
         layout: Layout | None,
         score_kind: ScoreKind | None,
         output: str | None,
+        multilabel: bool | None,
     ) -> None:
-        super().__init__(threads=threads, image_shape=image_shape, score_kind=score_kind)
+        super().__init__(threads=threads, image_shape=image_shape, score_kind=score_kind, multilabel=multilabel)
         try:
             self.module = copy.deepcopy(module).cpu().eval()
         except Exception as error:  # copying runs the module's own code
@@ -121,8 +122,12 @@ class TorchClassifier(AnsweringClassifier):
                     image_shape=shape,
                     layout=self._layout,
                     score_kind=self._stated_kind,
+                    multilabel=self._stated_tags,
                 )
-                if not agree(export.scores(probes), decode(expected, len(probes), export.score_kind), expected.dtype):
+                sides = export.scores(probes), decode(expected, len(probes), export.score_kind)
+                if export.score_kind == "sigmoids":  # near 1, their log-odds are mostly rounding
+                    sides = -np.logaddexp(0, -sides[0]), -np.logaddexp(0, -sides[1])
+                if not agree(*sides, expected.dtype):
                     raise ValueError("its export gives other scores")
             except Exception as error:  # exporters fail in many ways, and torch itself can still run the module
                 self.export_problem = brief(error)

@@ -9,11 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from onepixel_fast import __version__
-from onepixel_fast.cli.printing import printable
-from onepixel_fast.core.errors import InputError
+from onepixel_fast.cli.printing import print_message, printing_the_log
+from onepixel_fast.core.errors import ClusterError, InputError
 
 COMMANDS = ("demo", "attack", "inspect", "map", "verify", "report", "paper")
 BAD_INPUT = 2
+CLUSTER_FAILED = 3
 INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -38,12 +39,16 @@ def _with_exit_status(command: Callable[..., None], resumes: bool) -> Callable[.
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            command(**arguments)
+            with printing_the_log():
+                command(**arguments)
         except BrokenPipeError:
             raise  # typer ends quietly on this
         except (InputError, OSError) as error:
-            typer.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+            print_message("Error", str(error))
             raise typer.Exit(BAD_INPUT) from None
+        except ClusterError as error:
+            print_message("Error", str(error))
+            raise typer.Exit(CLUSTER_FAILED) from None
         except MemoryError:
             typer.echo("Error: Out of memory; use fewer --threads or --workers, or keep images as .npy.", err=True)
             raise typer.Exit(BAD_INPUT) from None

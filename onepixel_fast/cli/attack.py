@@ -1,20 +1,16 @@
 """`onepixel attack`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from onepixel_fast.cli.options import IMAGES_HELP, Labels, ModelOptions, ModelSource, with_model_options
-from onepixel_fast.cli.printing import print_table, printable
+import onepixel_fast as opf
+from onepixel_fast.cli.options import IMAGES_HELP, Labels, ModelOptions, ModelSource, Top, with_model_options
+from onepixel_fast.cli.printing import printable
 from onepixel_fast.cli.progress import progress_bar
 from onepixel_fast.core.errors import InputError
-
-if TYPE_CHECKING:
-    from onepixel_fast.core.results import Results
-    from onepixel_fast.core.summary import Summary
-    from onepixel_fast.strategies.base import Strategy
 
 GATE_FAILED = 1
 _NAMED_IMAGES = 20
@@ -30,6 +26,7 @@ def command(
     pixels: Annotated[int, Option(metavar="K", help="The most pixels that may change.")] = 1,
     fewest: Annotated[bool, Option("--fewest", help="Look for the smallest number of pixels, up to K.")] = False,
     target: Annotated[str | None, Option(metavar="CLASS|all", help="The class to reach, by index or name.")] = None,
+    top: Top = 1,
     strategy: Annotated[str | None, Option(metavar="NAME", help="guided (default), de, random or sparse-rs.")] = None,
     budget: Annotated[
         int | None, Option(metavar="N", help="The most queries per result. Default: 10,000, or 40,400 for de.")
@@ -39,6 +36,9 @@ def command(
     mask: Annotated[
         Path | None, Option(metavar="FILE", help="A picture or .npy file; only white, or true, pixels may change.")
     ] = None,
+    precision: Annotated[
+        str, Option(metavar="auto|exact", help="Whether the search may use reduced precision.")
+    ] = "auto",
     population: Annotated[int | None, Option(metavar="N", help="For de. Default: 400.")] = None,
     generations: Annotated[int | None, Option(metavar="N", help="For de. Default: 100.")] = None,
     fail_above: Annotated[
@@ -51,27 +51,32 @@ def command(
     model_options: ModelOptions,
 ) -> None:
     """Attack a model on some images, and write a run folder with a report."""
-    from onepixel_fast.api.accuracy import advice, better_if_poor, refuse_near_chance
-    from onepixel_fast.api.attack import attack_input
-    from onepixel_fast.api.facts import input_facts, model_facts
-    from onepixel_fast.api.inputs import cases_for
-    from onepixel_fast.engine.settings import Settings
-
     ceiling = None if fail_above is None else _rate(fail_above)
     search = _strategy(strategy, population=population, generations=generations)
-    settings = Settings.of(pixels=pixels, strategy=search, budget=budget, stop=stop, seed=seed, fewest=fewest)
-    loaded = model_options.load(model)
-    cases = cases_for(loaded, images, labels, target=target, mask=mask).first(limit)
-    if not cases:
-        raise InputError(f"{images} holds no images; give at least one.")
-    print_table([*model_facts(loaded), *input_facts(cases)])
-    if check_accuracy and (sample := refuse_near_chance(loaded, cases)) and (better := better_if_poor(sample)):
-        typer.echo(f"Warning: clean accuracy is {sample.accuracy.percent} on a sample. {advice(better)}", err=True)
     with progress_bar("Attacking") as progress:
-        results = attack_input(
-            loaded, cases, settings, out=out, progress=progress, workers=workers, scheduler=scheduler
+        results = opf.attack(
+            model_options.load(model),
+            images,
+            labels,
+            pixels=pixels,
+            target=target,
+            top=top,
+            strategy=search,
+            budget=budget,
+            stop=stop,
+            seed=seed,
+            mask=mask,
+            fewest=fewest,
+            precision=precision,
+            out=out,
+            limit=limit,
+            check_accuracy=check_accuracy,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
         )
-
+    if not results:
+        raise InputError(f"{images} holds no images; give at least one.")
     summary = results.summary()
     typer.echo(f"\n{summary}")
     _name_unused_images(results)
@@ -80,15 +85,13 @@ def command(
         _gate(summary, ceiling)
 
 
-def _strategy(name: str | None, **de_settings: int | None) -> "str | Strategy":
-    from onepixel_fast.strategies import DE
-
+def _strategy(name: str | None, **de_settings: int | None) -> "str | opf.DE":
     given = {setting: value for setting, value in de_settings.items() if value is not None}
     if not given:
         return name or "guided"
-    if name is not None and name.lower() != DE.name:
+    if name is not None and name.lower() != opf.DE.name:
         raise InputError(f"--{next(iter(given))} belongs to the DE; leave it out, or use --strategy de.")
-    return DE(**given)
+    return opf.DE(**given)
 
 
 def _rate(text: str) -> float:
@@ -103,7 +106,7 @@ def _rate(text: str) -> float:
     return rate
 
 
-def _name_unused_images(results: "Results") -> None:
+def _name_unused_images(results: "opf.Results") -> None:
     unused = {result.id: result.reason for result in results if result.status == "skipped" and not result.clean_classes}
     if unused:
         typer.echo(f"Images skipped because they could not be used: {len(unused):,}")
@@ -113,7 +116,7 @@ def _name_unused_images(results: "Results") -> None:
         typer.echo(f"  and {len(unused) - _NAMED_IMAGES:,} more, named in results.csv")
 
 
-def _gate(summary: "Summary", ceiling: float) -> None:
+def _gate(summary: "opf.Summary", ceiling: float) -> None:
     rate = summary.success_rate
     if rate is not None and rate <= ceiling:
         typer.echo(f"Gate passed: the success rate, {rate:.1%}, is not above {ceiling:.1%}.")

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from onepixel_fast.cli.options import ModelOptions, ModelSource, with_model_options
-from onepixel_fast.cli.printing import printable
+import onepixel_fast as opf
+from onepixel_fast.cli.options import ModelOptions, ModelSource, Top, with_model_options
+from onepixel_fast.cli.printing import print_fact, printable
 from onepixel_fast.cli.progress import progress_bar
 
 
@@ -17,8 +18,10 @@ def command(
     image: Annotated[Path, Argument(metavar="IMAGE", help="One picture, or a .npy or .npz file of one image.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the arrays and the heat map.")],
     label: Annotated[
-        str | None, Option(metavar="CLASS", help="The true class, by index or name. Default: the model's answer.")
+        str | None, Option(metavar="CLASS", help="The true class, or the true tags. Default: the model's answer.")
     ] = None,
+    target: Annotated[str | None, Option(metavar="CLASS", help="The class to reach, or the tag to change.")] = None,
+    top: Top = 1,
     all_levels: Annotated[
         bool, Option("--all-levels", help="Try all 256 levels of a grey image, not only 0 and 255.")
     ] = False,
@@ -26,12 +29,11 @@ def command(
     model_options: ModelOptions,
 ) -> None:
     """Try every pixel of one image at every corner colour, and draw the weak ones."""
-    from onepixel_fast.api.maps import vulnerability_map
-    from onepixel_fast.api.maps.figure import prepare_folder, save_map
-
     loaded = model_options.load(model)
-    prepare_folder(out)
     with progress_bar("Mapping", "pixels") as progress:
-        found = vulnerability_map(loaded, image, label, all_levels=all_levels, progress=progress)
+        found = opf.vulnerability_map(
+            loaded, image, label, target=target, top=top, all_levels=all_levels, out=out, progress=progress
+        )
+    print_fact("Output read as", found.reading)
     typer.echo(printable(found.summary()))
-    typer.echo(f"Heat map: {save_map(found, out)}")
+    typer.echo(f"Heat map: {out / 'map.png'}")

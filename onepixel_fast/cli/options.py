@@ -6,20 +6,19 @@ import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import onepixel_fast as opf
 from onepixel_fast.core.errors import InputError
-
-if TYPE_CHECKING:
-    from onepixel_fast.model import Model
 
 ModelSource = Annotated[str, Argument(metavar="MODEL", help="An .onnx file, or allconv, nin, vgg16 or alexnet.")]
 IMAGES_HELP = "An image, a folder, class folders, a .npy or .npz file, or CIFAR-10's binary batches."
 Labels = Annotated[
     str | None, Option(metavar="FILE", help="A table of file and label, or 'none' for the model's own answers.")
 ]
+Top = Annotated[int, Option(metavar="K", help="The label must leave the first K classes, or the target enter them.")]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu or cuda.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: every CPU that may be used.")]
 
@@ -55,18 +54,23 @@ class ModelOptions:
     configs: Annotated[
         bool | None, Option("--configs/--no-configs", help="Whether to use Hugging Face's files beside the model.")
     ] = None
+    threshold: Annotated[
+        str | None,
+        Option(metavar="P", help="Class 1, or a tag, is the answer above this. One for all tags, or one each."),
+    ] = None
+    multilabel: Annotated[
+        bool | None, Option("--multilabel/--no-multilabel", help="Whether each output is a tag of its own.")
+    ] = None
     device: Device = "auto"
     threads: Threads = None
 
-    def load(self, source: str) -> "Model":
-        from onepixel_fast.model.loader import load_model
-
-        return load_model(source, **self.given())
+    def load(self, source: str) -> "opf.Model":
+        return opf.load_model(source, **self.given())
 
     def given(self) -> dict[str, Any]:
         """The keywords for `load_model`."""
         given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value is not None}
-        for name in given.keys() & {"scale", "mean", "std"}:
+        for name in given.keys() & {"scale", "mean", "std", "threshold"}:
             numbers = _numbers(name, given[name])
             given[name] = numbers[0] if len(numbers) == 1 else numbers
         if self.image_shape is not None:

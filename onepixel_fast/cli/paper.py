@@ -1,18 +1,14 @@
 """`onepixel paper`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
+import onepixel_fast as opf
 from onepixel_fast.cli.options import ModelOptions, with_model_options
-from onepixel_fast.cli.printing import printable
 from onepixel_fast.cli.progress import progress_bar
-from onepixel_fast.core.errors import InputError
-
-if TYPE_CHECKING:
-    from onepixel_fast.model import Model
 
 _SIZE_HELP = (
     "Images for one protocol: untargeted, targeted, pixels, random, curves or imagenet. KIND:MODEL=N sets it for "
@@ -48,48 +44,26 @@ def command(
     The model options apply to the .onnx files in --models. ImageNet photos are both stretched and cropped, with the
     nearest filter, unless --resize or --filter says otherwise.
     """
-    from onepixel_fast.api.paper.document import write_document
-    from onepixel_fast.api.paper.protocols import SEARCHES, Sizes
-    from onepixel_fast.api.paper.study import DOCUMENT, Study
-    from onepixel_fast.api.paper.subjects import make_subjects, network_name
-    from onepixel_fast.core.limits import check_count
-    from onepixel_fast.data.images.resize import MODES, Resize
-    from onepixel_fast.strategies import DE
-
-    if cifar10 is None and imagenet is None:
-        raise InputError("There are no images; give CIFAR-10's test set with --cifar10 PATH.")
-    sizes, de, searches = Sizes(limit, size or ()), DE(population, generations), _names(strategies.lower())
-    if not searches or not set(searches) <= set(SEARCHES):
-        raise InputError(f"--strategies is {strategies!r}; choose from {', '.join(SEARCHES)}.")
-    check_count("--seed", seed, 0)
-    modes = [model_options.resize.lower()] if model_options.resize else MODES
-    filter_name, fraction = (model_options.filter or "nearest").lower(), model_options.crop_fraction or 1.0
-    resizes = [Resize(mode, filter_name, fraction if mode == "crop" else 1.0, stated=True) for mode in modes]
-
-    loaded = _load(_names(models or ""), model_options, cifar10 is not None, imagenet is not None)
-    sizes.check_networks([network_name(model) for model in loaded])
-    typer.echo(f"Measuring clean accuracy, on {loaded[0].device}.", err=True)
-    subjects = make_subjects(loaded, cifar10, imagenet, resizes=resizes, seed=seed, check_accuracy=check_accuracy)
-    study = Study(out, subjects, sizes, searches, de, seed)
-    if not study.jobs():
-        raise InputError("--size and --strategies leave nothing to run; raise a size, or add a strategy.")
     with progress_bar("Paper", "steps") as progress:
-        study.run(progress, lambda line: typer.echo(printable(line), err=True), workers=workers, scheduler=scheduler)
-    typer.echo(write_document(study))
-    typer.echo(f"Tables and figures: {out / DOCUMENT}")
+        tables = opf.repeat_paper(
+            out,
+            cifar10=cifar10,
+            imagenet=imagenet,
+            models=_names(models or ""),
+            limit=limit,
+            sizes=size or (),
+            strategies=_names(strategies),
+            de=opf.DE(population, generations),
+            seed=seed,
+            check_accuracy=check_accuracy,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+            **model_options.given(),
+        )
+    typer.echo(tables)
+    typer.echo(f"Tables and figures: {out / 'paper.md'}")
 
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _load(names: list[str], options: ModelOptions, cifar10: bool, imagenet: bool) -> "list[Model]":
-    from onepixel_fast.api.paper.subjects import is_imagenet_model
-    from onepixel_fast.model.zoo import NAMES
-
-    named = ModelOptions(device=options.device, threads=options.threads)  # they know their own preprocessing
-    names = names or (["allconv", "nin", "vgg16"] if cifar10 else [])
-    models = [(named if name.lower() in NAMES else options).load(name) for name in names]
-    if imagenet and not any(map(is_imagenet_model, models)):
-        models.append(named.load("alexnet"))
-    return models

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import onepixel_fast as opf
+
 
 def command(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Run folders. Several are shown side by side.")],
@@ -14,6 +16,4 @@ def command(
     ] = None,
 ) -> None:
     """Rebuild report.html and results.csv from the stored records."""
-    from onepixel_fast.runs.report import write_report
-
-    typer.echo(f"Report: {write_report(folders, out)}")
+    typer.echo(f"Report: {opf.write_report(folders, out)}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import onepixel_fast as opf
 from onepixel_fast.cli.options import ModelOptions, with_model_options
 from onepixel_fast.cli.printing import printable
 from onepixel_fast.cli.progress import progress_bar
@@ -27,11 +28,9 @@ def command(
 
     An OTHER file is fed as the run's model was, except where the model options say otherwise.
     """
-    from onepixel_fast.api.verify import verify_run
-
     options = {name: value for name, value in model_options.given().items() if name != "configs"}
     with progress_bar("Verifying", "successes") as progress:
-        verification = verify_run(folder, model, progress=progress, **options)
+        verification = opf.verify_run(folder, model, progress=progress, **options)
     for result, cause in verification.failures[:_NAMED_FAILURES]:
         target = "" if result.target is None else f", target {result.target}"
         typer.echo(printable(f"Failed: image {result.id}{target}: {cause}."))

@@ -1,17 +1,18 @@
 """One image's share of a run, before and after it is attacked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from onepixel_fast.core.edits import Image, Mask
 from onepixel_fast.core.result import Result
+from onepixel_fast.core.result import Tags as Tags
 
-Tags = tuple[int, ...]  # the tags that are present, in rising order
 Label = int | Tags
 
 
 class Goal(NamedTuple):
-    label: int
+    label: int | None  # None for a multi-label model
     target: int | None  # None is untargeted
 
 
@@ -22,12 +23,41 @@ class Case:
     index: int
     id: str
     image: Image | None  # at the model's input size; None if it could not be read
-    label: int | None = None  # None takes the model's prediction
+    label: Label | None = None  # None takes the model's prediction
     target: int | Literal["all"] | None = None
     mask: Mask | None = None
     problem: str | None = None  # why the case is skipped
+    earlier: tuple[Result, ...] = ()  # what a smaller budget found, to keep and go on from
+
+
+class CaseList(Protocol):
+    """A run's cases, each read when it is asked for."""
+
+    @property
+    def indices(self) -> Sequence[int]:
+        """Where in the input each case is, in the order of their turns."""
+
+    def at(self, index: int) -> Case: ...
+
+    def __len__(self) -> int: ...
+
+
+class FastPath(NamedTuple):
+    """How a search's candidates were scored."""
+
+    cone: bool
+    reason: str | None = None  # why there was no cone
+    fault: str | None = None  # a bug of ours that cost a faster path
+    screen: bool = False
+    no_screen: str | None = None  # why a search that asked for the screen did not get it
+
+    def __str__(self) -> str:
+        exact = "the cone" if self.cone else f"no cone ({self.reason})"
+        screen = f"; no screen ({self.no_screen})" if self.no_screen else ""
+        return exact + ("; and the screen, which reads the graph's insides" if self.screen else screen)
 
 
 class Finished(NamedTuple):
     case: Case
     results: list[Result]  # in order of target
+    fast_path: FastPath | None = None  # None if nothing was searched

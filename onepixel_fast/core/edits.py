@@ -25,11 +25,6 @@ def apply_edits(image: Image, edits: Edits) -> Image:
     return painted
 
 
-def to_probabilities(scores: Scores) -> NDArray[np.float64]:
-    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
-
-
 def original_colours(image: Image, edits: Edits) -> Edits:
     """The edits that would undo these."""
     undoing = edits.copy()

@@ -1,7 +1,7 @@
 """Rates, with their denominators and 95% intervals."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
@@ -14,6 +14,7 @@ class Rate:
     count: int
     total: int
     independent: float | None = None  # how many independent trials the total is worth, where that is fewer
+    balanced: float | None = None  # stands for count / total where present and absent tags weigh the same
 
     @classmethod
     def of(cls, outcomes: Iterable[bool]) -> Self:
@@ -32,16 +33,30 @@ class Rate:
         worth = rate * (1 - rate) / variance if variance > 1e-15 else len(groups)
         return cls(count, total, min(max(worth, len(groups)), total))
 
+    @classmethod
+    def of_tags(cls, images: Iterable[tuple[Collection[int], Collection[int]]], tags: int) -> Self:
+        """From each image's (true tags, answered tags): the mean of the accuracies on present and on absent tags."""
+        present = absent = missed = added = 0
+        for truth, answer in images:
+            present, absent = present + len(truth), absent + tags - len(truth)
+            missed, added = missed + len({*truth} - {*answer}), added + len({*answer} - {*truth})
+        right, total = present + absent - missed - added, present + absent
+        if not (present and absent):
+            return cls(right, total)
+        return cls(right, total, 4 / (1 / present + 1 / absent), 1 - (missed / present + added / absent) / 2)
+
     @property
     def value(self) -> float | None:
+        if self.balanced is not None:
+            return self.balanced
         return self.count / self.total if self.total else None
 
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's score interval. Importing scipy.stats for it would take longer than a small attack."""
-        if not self.total:
+        if self.value is None:
             return 0.0, 1.0
-        rate, trials = self.count / self.total, self.independent or self.total
+        rate, trials = self.value, self.independent or self.total
         pull = Z95**2 / trials
         centre = (rate + pull / 2) / (1 + pull)
         half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
@@ -56,7 +71,8 @@ class Rate:
         if not self.total:
             return "0 of 0"
         low, high = self.interval
-        return f"{self.count:,} of {self.total:,}; 95% interval {low:.1%} to {high:.1%}"
+        kind = "" if self.balanced is None else " tags, balanced between present and absent"
+        return f"{self.count:,} of {self.total:,}{kind}; 95% interval {low:.1%} to {high:.1%}"
 
     def __str__(self) -> str:
         return f"{self.percent} ({self.basis})"

@@ -12,6 +12,7 @@ from onepixel_fast.core.errors import InputError
 
 Status = Literal["fooled", "not_found", "misclassified", "skipped"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+Tags = tuple[int, ...]  # the tags that are present, in rising order
 Record = dict[str, Any]
 
 
@@ -21,12 +22,12 @@ class Result:
 
     index: int
     id: str
-    label: int | None
+    label: int | None  # None for a multi-label model, which has `tags`
     target: int | None
     status: Status
     edits: Edits  # the success, or else the closest attempt; (0, 2 + C) if nothing was tried
     replaced: Edits  # the same positions with their original colours
-    predicted: int | None = None  # top class under the edits
+    predicted: int | None = None  # the answer under the edits, or the tag that changed
     confidence: float | None = None  # its probability
     label_probability: float | None = None  # the label's probability under the edits
     queries: int = 0
@@ -38,6 +39,19 @@ class Result:
     history: tuple[tuple[int, float], ...] = ()  # (queries, best fitness) after each round that raised it
     png: str | None = None  # relative to the run folder
     image_shape: ImageShape | None = None  # after any resizing; the edits' rows and columns count in it
+    clean_right: bool | None = None  # whether the model was right before any edit; None if it never saw the image
+    budget: int = 0  # the most queries that its search was allowed
+    screened: int = 0  # moves that the screen ranked; they are not queries
+    descent: tuple[tuple[int, int], ...] = ()  # (queries, pixels) at the first success, and at each smaller one
+    spares: tuple[tuple[int, ...], ...] = ()  # promising edits, best first, for a later search to go on from
+    tags: Tags | None = None  # this and the next two are for a multi-label model: the true tags,
+    clean_tags: Tags | None = None  # the model's own before any edit,
+    tag_count: int | None = None  # and how many it knows
+
+    @property
+    def truth(self) -> int | Tags | None:
+        """The label, or the true tags."""
+        return self.label if self.tags is None else self.tags
 
     def apply(self, image: Image) -> Image:
         """A copy of the image, which must be at the model's input size, with the edits painted in."""
@@ -71,6 +85,14 @@ class Result:
             "history": [[int(queries), float(fitness)] for queries, fitness in self.history if math.isfinite(fitness)],
             "png": self.png,
             "image_shape": None if self.image_shape is None else list(self.image_shape),
+            "clean_right": self.clean_right,
+            "budget": int(self.budget),
+            "screened": int(self.screened),
+            "descent": list(map(list, self.descent)),
+            "spares": list(map(list, self.spares)),
+            "tags": None if self.tags is None else list(self.tags),
+            "clean_tags": None if self.clean_tags is None else list(self.clean_tags),
+            "tag_count": _whole(self.tag_count),
         }
 
     @classmethod
@@ -100,6 +122,14 @@ class Result:
             history=tuple(map(tuple, record["history"])),
             png=None if record["png"] is None else str(record["png"]),
             image_shape=shape,
+            clean_right=None if record["clean_right"] is None else bool(record["clean_right"]),
+            budget=int(record["budget"]),
+            screened=int(record["screened"]),
+            descent=tuple((int(queries), int(pixels)) for queries, pixels in record["descent"]),
+            spares=tuple(map(tuple, _edits(record["spares"], width).tolist())),
+            tags=_tags(record["tags"]),
+            clean_tags=_tags(record["clean_tags"]),
+            tag_count=_whole(record["tag_count"]),
         )
 
     def __eq__(self, other: object) -> bool:
@@ -109,13 +139,18 @@ class Result:
         return hash((self.index, self.target))
 
     def __repr__(self) -> str:
-        shown = ("index", "id", "label", "target", "status", "edits", "predicted", "confidence", "queries", "reason")
+        shown = ("index", "id", "label", "tags", "target", "status", "edits", "predicted", "confidence", "queries")
         record = self.record()
-        return f"Result({', '.join(f'{name}={record[name]!r}' for name in shown if record[name] is not None)})"
+        fields = (f"{name}={record[name]!r}" for name in (*shown, "reason") if record[name] is not None)
+        return f"Result({', '.join(fields)})"
 
 
 def _whole(value: int | None) -> int | None:
     return None if value is None else int(value)
+
+
+def _tags(indices: list[int] | None) -> Tags | None:
+    return None if indices is None else tuple(map(int, indices))
 
 
 def _finite(value: float | None) -> float | None:

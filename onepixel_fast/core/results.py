@@ -5,18 +5,26 @@ from itertools import islice
 from typing import overload
 
 from onepixel_fast.core.result import Record, Result
+from onepixel_fast.core.setup import Setup
 from onepixel_fast.core.summary import Summary, html_table
 
 NOTEBOOK_ROWS = 10
 
 
 class Results(Sequence[Result]):
-    """`labelled` is false where the model's own answers stood in for labels, so that accuracy is unknown."""
+    """`planned` is how many images the run is to cover, where it has not reached them all."""
 
-    def __init__(self, results: Iterable[Result], classes: Sequence[str] | None = None, *, labelled: bool = True):
+    def __init__(
+        self,
+        results: Iterable[Result],
+        classes: Sequence[str] | None = None,
+        *,
+        setup: Setup | None = None,
+        planned: int | None = None,
+    ):
         self._results = sorted(results, key=lambda result: (result.index, result.target or 0))
         self.classes = None if classes is None else tuple(classes)
-        self.labelled = labelled
+        self.setup, self.planned = setup or Setup(), planned
 
     @overload
     def __getitem__(self, position: int) -> Result: ...
@@ -25,7 +33,7 @@ class Results(Sequence[Result]):
     def __getitem__(self, position: int | slice) -> "Result | Results":
         if not isinstance(position, slice):
             return self._results[position]
-        part = Results((), self.classes, labelled=self.labelled)
+        part = Results((), self.classes, setup=self.setup)
         part._results = self._results[position]
         return part
 
@@ -39,7 +47,7 @@ class Results(Sequence[Result]):
         return self._results == list(other) if isinstance(other, Results | list) else NotImplemented
 
     def summary(self) -> Summary:
-        return Summary.of(self._results, self.labelled)
+        return Summary.of(self._results, self.setup, self.planned)
 
     def records(self) -> list[Record]:
         """Plain dicts, ready for `pandas.DataFrame` or `json.dumps`."""

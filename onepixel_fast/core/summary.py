@@ -9,6 +9,7 @@ from typing import Self
 
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
+from onepixel_fast.core.setup import Setup
 
 NOT_PROOF = '"Not found" is not proof that no attack exists: another search or a larger budget may find one.'
 
@@ -24,22 +25,23 @@ class Summary:
     images_fooled: Rate  # attacked images that were fooled for any of their targets
     clean_accuracy: Rate  # of the images that could be scored
     attacked_accuracy: Rate  # of the same images: right before the attack, and never fooled
-    labelled: bool  # false where the model's own answers stood in for labels
+    setup: Setup
+    unreached: int  # images that the run is still to cover
     queries: int
     evaluations: int
+    screened: int
     median_queries: float | None  # to the first success, over successes
     mean_confidence: float | None  # over successes
     mean_pixels: float | None  # over successes
 
     @classmethod
-    def of(cls, results: Sequence[Result], labelled: bool = True) -> Self:
+    def of(cls, results: Sequence[Result], setup: Setup, planned: int | None = None) -> Self:
         statuses = Counter(result.status for result in results)
         successes = [result for result in results if result.status == "fooled"]
         images = by_image(results)
         attempts = [_attempts(image) for image in images]
         attacked = [(hits, trials) for hits, trials in attempts if trials]
-        right = [answer for image in images if (answer := _was_right(image)) is not None]
-        images_fooled = Rate.of(hits > 0 for hits, _ in attacked)
+        clean_accuracy, attacked_accuracy = _accuracies(images)
         return cls(
             images=len(images),
             fooled=statuses["fooled"],
@@ -47,12 +49,14 @@ class Summary:
             misclassified=statuses["misclassified"],
             skipped=statuses["skipped"],
             success=Rate.of_groups(attacked),
-            images_fooled=images_fooled,
-            clean_accuracy=Rate.of(right),
-            attacked_accuracy=Rate(sum(right) - images_fooled.count, len(right)),
-            labelled=labelled,
+            images_fooled=Rate.of(hits > 0 for hits, _ in attacked),
+            clean_accuracy=clean_accuracy,
+            attacked_accuracy=attacked_accuracy,
+            setup=setup,
+            unreached=max((planned or 0) - len(images), 0),
             queries=sum(result.queries for result in results),
             evaluations=sum(result.evaluations for result in results),
+            screened=sum(result.screened for result in results),
             median_queries=median(map(queries_to_success, successes)) if successes else None,
             mean_confidence=fmean(result.confidence or 0.0 for result in successes) if successes else None,
             mean_pixels=fmean(len(result.edits) for result in successes) if successes else None,
@@ -63,10 +67,14 @@ class Summary:
         """None if nothing was attacked."""
         return self.success.value
 
+    @property
+    def labelled(self) -> bool:
+        return self.setup.labelled
+
     def rows(self) -> list[tuple[str, str]]:
         """The figures as (name, text), for any table."""
         rows = [("Images", f"{self.images:,}")]
-        if self.labelled:
+        if self.setup.labelled:
             rows.append(("Clean accuracy", str(self.clean_accuracy)))
             rows.append(("Accuracy under attack", str(self.attacked_accuracy)))
         else:
@@ -83,10 +91,17 @@ class Summary:
             rows.append(("Mean confidence of a success", f"{self.mean_confidence:.1%}"))
             rows.append(("Mean pixels changed", f"{self.mean_pixels:.3g}"))
         rows.append(("Queries", f"{self.queries:,} ({self.evaluations:,} evaluated)"))
+        if self.screened:
+            rows.append(("Moves screened", f"{self.screened:,}"))
+        if self.setup.reading:
+            rows.append(("Output read as", self.setup.reading))
+        if self.setup.fast_path:
+            rows.append(("Fast path", str(self.setup.fast_path)))
         return rows
 
     def notes(self) -> list[str]:
-        return [NOT_PROOF] if self.not_found else []
+        fault = self.setup.fast_path and self.setup.fast_path.fault
+        return [NOT_PROOF] * bool(self.not_found) + ([fault] if fault else [])
 
     def __repr__(self) -> str:
         rows = self.rows()
@@ -123,9 +138,13 @@ def _attempts(image: list[Result]) -> tuple[int, int]:
     return statuses.count("fooled"), statuses.count("fooled") + statuses.count("not_found")
 
 
-def _was_right(image: list[Result]) -> bool | None:
-    """None for an image that the model never scored."""
-    for result in image:
-        if result.status != "skipped":
-            return result.status != "misclassified"
-    return image[0].clean_classes[0] == image[0].label if image[0].clean_classes else None
+def _accuracies(images: list[list[Result]]) -> tuple[Rate, Rate]:
+    """Before the attack, and with its successes. A multi-label model's go by tag."""
+    if tagged := [image for image in images if image[0].tag_count]:
+        clean = [(image[0].tags or (), image[0].clean_tags or ()) for image in tagged]
+        changed = [{result.predicted or 0 for result in image if result.status == "fooled"} for image in tagged]
+        attacked = [(truth, {*answer} ^ tags) for (truth, answer), tags in zip(clean, changed, strict=True)]
+        count = tagged[0][0].tag_count or 0
+        return Rate.of_tags(clean, count), Rate.of_tags(attacked, count)
+    right = [image[0].clean_right for image in images if image[0].clean_right is not None]
+    return Rate.of(right), Rate(sum(right) - sum(_attempts(image)[0] > 0 for image in images), len(right))

@@ -130,7 +130,7 @@ def open_cases(
     channels: int | None = None,
     target: Any = None,
     mask: Any = None,
-    multilabel: bool | None = False,
+    multilabel: bool | Callable[[Image], bool | None] | None = False,
 ) -> Cases:
     """With no shape, it comes from the images. `class_count` is called only where the labels' form needs it.
 
@@ -140,6 +140,7 @@ def open_cases(
     source = open_source(images, shape, may_enlarge=resize.stated)
     size = check_shape(shape or source.pixels.own_shape(channels))
     count = len(source.pixels.ids)
+    multilabel = multilabel(_blank(size)) if callable(multilabel) else multilabel
     resolved = resolve_labels(labels, source, classes, lambda: class_count(_blank(size)), multilabel)
     names = classes or (resolved.classes if resolved else None)
     masks = None if mask is None else resolve_masks(mask, count, size)

@@ -1,34 +1,37 @@
 """Keeps just enough images live to fill the model's batches, and replaces each as it finishes."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 from math import ceil
-from threading import Event
 
 import numpy as np
 
-from onepixel_fast.core.case import Case, Finished
-from onepixel_fast.core.edits import Image, ImageShape, Scores
-from onepixel_fast.engine.batches import LiveImage, paint_shared_base, score_fast, score_untouched
-from onepixel_fast.engine.image_attack import MEMO_BYTES, attack_image, skip_case
+from onepixel_fast.core.case import Case, FastPath, Finished
+from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores, apply_edits
+from onepixel_fast.engine.image_attack import MEMO_BYTES, ImageAttack, skip_case
+from onepixel_fast.engine.live_image import LiveImage
 from onepixel_fast.engine.requests import Confirm
 from onepixel_fast.engine.settings import Settings
-from onepixel_fast.evaluate.base import Evaluator
+from onepixel_fast.evaluate.base import Evaluator, Slots
+from onepixel_fast.evaluate.plan import Plan
+from onepixel_fast.evaluate.screen import ScreenedEvaluator
 from onepixel_fast.model import Model
+from onepixel_fast.strategies.base import Costs, Screening
 from onepixel_kernels.memo import entry_bytes
 
+# Called between model calls with the candidates that each live image has had so far. It may raise, to end the run.
+Pulse = Callable[[Sequence[int]], None]
+
 BATCHES_PER_STEP = 2  # more is no faster, and leaves more to redo after an interruption
+BATCHES_PER_PULSE = 4
 LIVE_BYTES = 512 * 2**20  # for the memos and searches of all live images
 
 
 def run_cases(
-    model: Model, cases: Iterable[Case], settings: Settings, cancelled: Event | None = None
-) -> Iterator[Finished]:
-    """Attack each case, reading them only as there is room, and yield them as they finish.
-
-    Another thread may set `cancelled`, which raises `CancelledError` at the next step.
-    """
+    model: Model, cases: Iterable[Case], settings: Settings, pulse: Pulse | None = None
+) -> Generator[Finished, None, None]:
+    """Attack each case, reading them only as there is room, and yield them as they finish."""
     batcher: Batcher | None = None
     for case in cases:
         if case.image is None or case.problem is not None:
@@ -37,7 +40,7 @@ def run_cases(
         if batcher is not None and batcher.shape != case.image.shape:
             yield from batcher.drain()
             batcher = None
-        batcher = batcher or Batcher(model, ImageShape(*case.image.shape), settings, cancelled or Event())
+        batcher = batcher or Batcher(model, ImageShape(*case.image.shape), settings, pulse)
         batcher.admit(case, np.ascontiguousarray(case.image))
         while batcher.is_full:
             yield from batcher.step()
@@ -46,90 +49,112 @@ def run_cases(
 
 
 class Batcher:
-    def __init__(self, model: Model, shape: ImageShape, settings: Settings, cancelled: Event) -> None:
+    def __init__(self, model: Model, shape: ImageShape, settings: Settings, pulse: Pulse | None) -> None:
         self.shape = shape
-        self._cancelled = cancelled
-        self._model = model
-        self._settings = settings
-        self._confirming: list[LiveImage] = []
-        self._searching: list[LiveImage] = []
-        self._unloaded: set[LiveImage] = set()
-        self._live = 0
+        self._model, self._settings, self._pulse = model, settings, pulse
+        self._live: dict[int, LiveImage] = {}  # by slot
         self._free_slots: list[int] = []
         self._room = 1
         self._rounds = self._candidates = 0
         self._image_bytes = 1
+        self._fast_path: FastPath | None = None
+        self._paints_bases = settings.strategy.moves_one_pixel and settings.pixels > 1
+
+    @cached_property
+    def _plan(self) -> Plan:
+        """Made at the first search, so that a bad label or a NaN is reported at once."""
+        plan = self._settings.plan(self._model, self.shape)
+        self._fast_path = fast_path_of(plan)
+        return plan
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        """Built at the first search, so that a bad label or a NaN is reported at once."""
-        strategy = self._settings.strategy
-        return self._model.evaluator(self.shape, 1 if strategy.moves_one_pixel else self._settings.pixels)
+        return self._plan.evaluator()
 
     @property
     def is_full(self) -> bool:
-        return self._live >= self._room
+        return len(self._live) >= self._room
 
     def admit(self, case: Case, image: Image) -> None:
-        steps = attack_image(case, image, self._settings)
-        request = next(steps)
-        assert isinstance(request, Confirm)  # the clean prediction comes first
-        live = LiveImage(
-            case, image, self._free_slots.pop() if self._free_slots else self._live, steps, request.candidates
-        )
-        self._live += 1
-        self._confirming.append(live)
-        self._unloaded.add(live)
+        steps = ImageAttack(case, image, self._settings, self._costs, asks_once=self._model.is_function).steps()
+        slot = self._free_slots.pop() if self._free_slots else len(self._live)
+        self._live[slot] = LiveImage(case, image, slot, steps, next(steps))
 
     def drain(self) -> Iterator[Finished]:
         while self._live:
             yield from self.step()
 
     def step(self) -> Iterator[Finished]:
-        """One call of the untouched model and one of the fast path, each for all the images that wait on it."""
-        if self._cancelled.is_set():
-            raise CancelledError
-        if waiting := self._confirming:
-            self._confirming = []
-            answers = score_untouched(self._model, waiting)
-            self._note_image_size(waiting[-1].case, classes=answers[0].shape[1])
-            yield from self._answer(waiting, answers)
-        if waiting := self._searching:
-            self._searching = []
-            self._load(waiting)
-            answers = score_fast(self._evaluator, waiting)
-            self._resize(rounds=len(waiting), candidates=sum(map(len, answers)))
-            yield from self._answer(waiting, answers)
-
-    def _answer(self, waiting: list[LiveImage], answers: list[Scores]) -> Iterator[Finished]:
-        for live, scores in zip(waiting, answers, strict=True):
-            try:
-                request = live.steps.send(scores)
-            except StopIteration as end:
-                self._live -= 1
-                self._free_slots.append(live.slot)
-                self._unloaded.discard(live)
-                yield Finished(live.case, end.value)
+        """Serve the confirmations and screenings, then make one call of the fast path for all who wait on it."""
+        searching, rounds = [], []
+        for live in list(self._live.values()):
+            while not isinstance(request := live.request, np.ndarray):
+                self._beat()
+                scores = self._confirm(live, request) if isinstance(request, Confirm) else self._screen(live, request)
+                if finished := self._answer(live, scores):
+                    yield finished
+                    break
             else:
-                if isinstance(request, Confirm):
-                    live.candidates = request.candidates
-                    self._confirming.append(live)
-                else:
-                    live.candidates = request
-                    self._searching.append(live)
+                searching.append(live)
+                rounds.append(self._as_held(live, request))
+        if not searching:
+            return
+        counts = list(map(len, rounds))
+        scores = self._score(np.array([live.slot for live in searching], np.int32).repeat(counts), rounds)
+        self._resize(len(counts), len(scores))
+        for live, (start, end) in zip(searching, pairwise(accumulate(counts, initial=0)), strict=True):
+            live.asked += end - start
+            if finished := self._answer(live, scores[start:end]):
+                yield finished
 
-    def _load(self, waiting: list[LiveImage]) -> None:
-        evaluator = self._evaluator
-        for live in self._unloaded:
-            evaluator.load(live.slot, live.image)
-        self._unloaded.clear()
-        if evaluator.sparse and self._settings.strategy.moves_one_pixel and self._settings.pixels > 1:
-            for live in waiting:
-                paint_shared_base(evaluator, live)
+    def _costs(self) -> Costs:
+        return Costs(self._plan.move_cost, self._plan.screen_costs)
+
+    def _beat(self) -> None:
+        if self._pulse:
+            self._pulse([live.asked for live in self._live.values()])
+
+    def _answer(self, live: LiveImage, scores: Scores) -> Finished | None:
+        try:
+            live.request = live.steps.send(scores)
+        except StopIteration as end:
+            del self._live[live.slot]
+            self._free_slots.append(live.slot)
+            return Finished(live.case, end.value, self._fast_path)
+        return None
+
+    def _confirm(self, live: LiveImage, request: Confirm) -> Scores:
+        scores = self._model.scores_alone(apply_edits(live.image, request.candidates[0])[None])
+        self._note_image_size(live.case, classes=scores.shape[1])
+        return scores
+
+    def _screen(self, live: LiveImage, request: Screening) -> Scores:
+        assert isinstance(self._evaluator, ScreenedEvaluator)
+        live.hold(self._evaluator, request.base)
+        slots = np.full(len(request.moves), live.slot, np.int32)
+        return np.ascontiguousarray(self._evaluator.screen(request.level, slots, request.moves), np.float64)
+
+    def _as_held(self, live: LiveImage, candidates: Edits) -> Edits:
+        if self._paints_bases:
+            return live.on_base(self._evaluator, candidates)
+        if live.base is None:
+            live.hold(self._evaluator, candidates[0, :0])
+        return candidates
+
+    def _score(self, slots: Slots, rounds: list[Edits]) -> Scores:
+        widths = {candidates.shape[1] for candidates in rounds}
+        if len(widths) > 1:
+            rounds = [candidates[:, np.arange(max(widths)).clip(max=candidates.shape[1] - 1)] for candidates in rounds]
+        edits, parts = np.ascontiguousarray(np.concatenate(rounds)), []
+        pieces = max(1, len(slots) // (BATCHES_PER_PULSE * self._evaluator.batch))
+        for start, end in pairwise(len(slots) * piece // pieces for piece in range(pieces + 1)):
+            self._beat()
+            parts.append(self._evaluator.scores(slots[start:end], edits[start:end]))
+        return np.ascontiguousarray(parts[0] if pieces == 1 else np.concatenate(parts), np.float64)
 
     def _note_image_size(self, case: Case, classes: int) -> None:
         settings = self._settings
-        answers = settings.budget * (classes - 1 if case.target == "all" else 1)
+        answers = settings.budget * (classes if case.target == "all" else 1)
         memo = min(MEMO_BYTES, answers * entry_bytes(classes, settings.pixels))
         self._image_bytes = min(memo + settings.budget * settings.strategy.bytes_per_query, LIVE_BYTES)
 
@@ -139,3 +164,7 @@ class Batcher:
         needed = ceil(BATCHES_PER_STEP * self._evaluator.batch * self._rounds / self._candidates)
         # Growing by steps keeps a small first round from flooding the batcher.
         self._room = min(needed, 4 * self._room, self._evaluator.slots, LIVE_BYTES // self._image_bytes)
+
+
+def fast_path_of(plan: Plan) -> FastPath:
+    return FastPath(plan.kind == "cone", plan.reason, plan.fault, bool(plan.screen_costs), plan.no_screen)

@@ -1,75 +1,183 @@
 """One image from its clean prediction to its results, a target at a time, with one memo for them all."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from onepixel_fast.core.case import Case, Goal
-from onepixel_fast.core.edits import Image, ImageShape, Scores, original_colours, to_probabilities
+from onepixel_fast.core.case import Case, Goal, Label
+from onepixel_fast.core.edits import Edits, Image, ImageShape, original_colours
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.margins import is_success
 from onepixel_fast.core.result import Result, Status
+from onepixel_fast.core.rules import Row, Rule
 from onepixel_fast.engine.pursuit import Pursuit, Witness
 from onepixel_fast.engine.requests import Steps, confirm
 from onepixel_fast.engine.settings import Settings
-from onepixel_fast.strategies.base import Task
+from onepixel_fast.strategies.base import Costs, Task
+from onepixel_kernels.criterion import Criterion
 from onepixel_kernels.memo import Memo
 
 MEMO_BYTES = 16 * 2**20  # for each image
 CLEAN_CLASSES = 5
 
+Array = TypeVar("Array", bound=np.ndarray)
+
 
 def skip_case(case: Case) -> list[Result]:
     """The one result of a case that has a problem."""
-    shape = None if case.image is None else ImageShape(*case.image.shape)
-    no_edits = np.empty((0, 2 + (shape.channels if shape else 3)), np.int32)
     target = None if case.target == "all" else case.target
-    fields = case.index, case.id, case.label, target
-    return [Result(*fields, "skipped", no_edits, no_edits, reason=case.problem, image_shape=shape)]
+    return [replace(_blank(case, case.label), target=target, reason=case.problem)]
 
 
-def attack_image(case: Case, image: Image, settings: Settings) -> Steps[list[Result]]:
-    no_edits = np.empty((0, 2 + image.shape[2]), np.int32)
-    clean = np.array((yield from confirm(no_edits)))
-    label = check_clean(clean, case.label, f"image {case.id}")
-    targets = _targets(case, label, len(clean))
-    order = _ranking(clean, Goal(label, None))[:CLEAN_CLASSES]
-    blank = Result(
-        *(case.index, case.id, label, None, "skipped", no_edits, no_edits),
-        clean_classes=tuple(order),
-        clean_probabilities=tuple(to_probabilities(clean)[order].tolist()),
-        image_shape=ImageShape(*image.shape),
-    )
-    blank = _showing(blank, Witness(no_edits, clean), image, Goal(label, None))
-    allowed = image.shape[0] * image.shape[1] if case.mask is None else int(np.count_nonzero(case.mask))
-
-    if targets == [label]:
-        return [replace(blank, target=label, reason="its label is the target")]
-    if is_success(clean, Goal(label, None)):
-        return [replace(blank, target=target, status="misclassified") for target in targets]
-    if not allowed:
-        return [replace(blank, target=target, reason="its mask allows no pixel") for target in targets]
-
-    memo = Memo(image, clean, case.mask, MEMO_BYTES, settings.strategy.shares_answers and len(targets) > 1)
-    results = []
-    for target in targets:
-        goal, rng = Goal(label, target), _generator(settings.seed, case.id, target)
-        task = Task(image, goal, min(settings.pixels, allowed), case.mask, settings.budget, clean, rng, memo.known)
-        results.append((yield from _pursue(task, settings, memo, replace(blank, target=target))))
-    for at, result in enumerate(results):
-        results[at] = yield from _with_later_finds(result, memo, image, Goal(label, result.target))
-    return results
-
-
-def check_clean(clean: Scores, label: int | None, name: str) -> int:
+def clean_label(rule: Rule, clean: Row, label: Label | None, name: str) -> Label:
     """The label to attack, once the unedited image's scores have shown that the model and the label make sense."""
     if not np.isfinite(clean).all():
         raise InputError(
             f"The model returns NaN or infinity for {name} before any edit; "
             "check its weights and its preprocessing (scale, mean and std)."
         )
-    return int(clean.argmax()) if label is None else _check_class(f"The label of {name}", label, len(clean))
+    rule.check(len(clean))
+    if label is None:
+        return rule.answer(clean)
+    for index in label if isinstance(label, tuple) else (label,):
+        _check_class(f"The label of {name}", index, len(clean))
+    return label
+
+
+class ImageAttack:
+    """`costs` plans the fast path, so it is called only once there is something to search for.
+
+    With `asks_once`, the fast path is the model itself, and a near miss is not worth a call that may be paid for.
+    """
+
+    def __init__(self, case: Case, image: Image, settings: Settings, costs: Callable[[], Costs], asks_once: bool):
+        self._case, self._image, self._settings, self._rule = case, _read_only(image), settings, settings.rule
+        self._costs, self._asks_once = costs, asks_once
+
+    def steps(self) -> Steps[list[Result]]:
+        case, rule = self._case, self._rule
+        no_edits = np.empty((0, 2 + self._image.shape[2]), np.int32)
+        self._clean = clean = _read_only(np.array((yield from confirm(no_edits))))
+        self._label = label = clean_label(rule, clean, case.label, f"image {case.id}")
+        blank = self._describe_clean()
+        allowed = self._image[..., 0].size if case.mask is None else int(np.count_nonzero(case.mask))
+
+        results, goals = {}, {}
+        for target in self._targets():
+            results[target] = result = self._showing(replace(blank, target=target), Witness(no_edits, clean))
+            if target is not None and (reason := rule.needless(clean, label, target)):
+                results[target] = replace(result, reason=reason)
+            elif not rule.is_right(clean, label, target):
+                results[target] = replace(result, status="misclassified")
+            elif not allowed:
+                results[target] = replace(result, reason="its mask allows no pixel")
+            else:
+                goals[target] = rule.criterion(label, target, clean)
+        if not goals:
+            return list(results.values())
+
+        shares = self._settings.strategy.shares_answers and len(goals) > 1
+        memo = Memo(self._image, clean, case.mask, MEMO_BYTES, list(goals.values()) * shares)
+        earlier = {result.target: result for result in case.earlier}
+        for number, (target, criterion) in enumerate(goals.items()):
+            before = earlier.get(target)
+            if before is not None and not self._settings.may_improve(before):
+                results[target] = replace(before, budget=self._settings.budget)
+                continue
+            task = self._task(target, criterion, allowed, memo)
+            pursuit = Pursuit(task, self._settings, memo, before)
+            yield from pursuit.run(memo.leader(number))
+            results[target] = yield from self._conclude(pursuit, results[target], criterion)
+        for number, (target, criterion) in enumerate(goals.items()):
+            results[target] = yield from self._with_later_find(results[target], memo.leader(number), criterion)
+        return list(results.values())
+
+    def _targets(self) -> list[int | None]:
+        case, classes = self._case, len(self._clean)
+        if case.target == "all":
+            return list(self._rule.targets(self._label, classes))
+        return [None if case.target is None else _check_class(f"The target of image {case.id}", case.target, classes)]
+
+    def _describe_clean(self) -> Result:
+        clean, label, rule = self._clean, self._label, self._rule
+        order = np.argsort(-clean, kind="stable")[:CLEAN_CLASSES].tolist()
+        answer = rule.answer(clean)
+        return replace(
+            _blank(self._case, label),
+            budget=self._settings.budget,
+            clean_right=rule.is_right(clean, label),
+            clean_classes=tuple(order),
+            clean_probabilities=tuple(rule.probabilities(clean)[order].tolist()),
+            clean_tags=answer if isinstance(answer, tuple) else None,
+            tag_count=len(clean) if isinstance(answer, tuple) else None,
+        )
+
+    def _task(self, target: int | None, criterion: Criterion, allowed: int, memo: Memo) -> Task:
+        case, settings = self._case, self._settings
+        # A search that goes on from an earlier one must not draw its numbers again.
+        seed = f"{settings.seed}/{settings.budget}" if case.earlier and settings.fewest else str(settings.seed)
+        # The id goes last, so that no two searches hash the same text.
+        digest = hashlib.sha256(f"{seed} {target} {case.id}".encode(errors="surrogatepass")).digest()
+        return Task(
+            image=self._image,
+            goal=Goal(None if isinstance(self._label, tuple) else self._label, target),
+            criterion=criterion,
+            pixels=min(settings.pixels, allowed),
+            mask=None if case.mask is None else _read_only(case.mask),
+            budget=settings.budget,
+            clean=self._clean,
+            rng=np.random.default_rng(int.from_bytes(digest)),
+            known=memo.known,
+            costs=self._costs(),
+        )
+
+    def _conclude(self, pursuit: Pursuit, blank: Result, criterion: Criterion) -> Steps[Result]:
+        tally, result = pursuit.tally, pursuit.counted(blank)
+        if pursuit.success is not None:
+            return self._showing(result, pursuit.success, "fooled")
+        if 2 * tally.nan_queries > tally.queries:
+            return replace(result, reason="the model returns NaN for most edits of it")
+        scores = tally.closest_scores
+        if not (self._asks_once and len(scores)):
+            scores = yield from confirm(tally.closest)
+        if criterion.holds(scores):  # the fast path had it just on the other side
+            return self._late_success(result, Witness(tally.closest, scores), tally.closest_query)
+        if np.isnan(scores).any():
+            return replace(result, status="not_found")
+        return self._showing(result, Witness(tally.closest, scores), "not_found")
+
+    def _with_later_find(self, result: Result, edits: Edits | None, criterion: Criterion) -> Steps[Result]:
+        """A later target's search may have met the success that this one's missed."""
+        if edits is None or result.status != "not_found":
+            return result
+        found = Witness(edits, (yield from confirm(edits)))
+        return self._late_success(result, found, result.queries) if criterion.holds(found.scores) else result
+
+    def _late_success(self, result: Result, found: Witness, query: int) -> Result:
+        result = replace(result, first_success=query, descent=((query, len(found.edits)),))
+        return self._showing(result, found, "fooled")
+
+    def _showing(self, result: Result, shown: Witness, status: Status = "skipped") -> Result:
+        probabilities = self._rule.probabilities(shown.scores)
+        predicted = self._rule.predicted(shown.scores, self._clean, self._label, result.target)
+        return replace(
+            result,
+            status=status,
+            edits=shown.edits,
+            replaced=original_colours(self._image, shown.edits),
+            predicted=predicted,
+            confidence=None if predicted is None else float(probabilities[predicted]),
+            label_probability=None if result.label is None else float(probabilities[result.label]),
+        )
+
+
+def _blank(case: Case, label: Label | None) -> Result:
+    shape = None if case.image is None else ImageShape(*case.image.shape)
+    no_edits = np.empty((0, 2 + (shape.channels if shape else 3)), np.int32)
+    index, tags = (None, label) if isinstance(label, tuple) else (label, None)
+    return Result(case.index, case.id, index, None, "skipped", no_edits, no_edits, image_shape=shape, tags=tags)
 
 
 def _check_class(what: str, index: int, classes: int) -> int:
@@ -78,62 +186,6 @@ def _check_class(what: str, index: int, classes: int) -> int:
     return int(index)
 
 
-def _targets(case: Case, label: int, classes: int) -> list[int | None]:
-    if case.target == "all":
-        return [other for other in range(classes) if other != label]
-    return [None if case.target is None else _check_class(f"The target of image {case.id}", case.target, classes)]
-
-
-def _generator(seed: int, image_id: str, target: int | None) -> np.random.Generator:
-    # The id goes last, so that no two searches hash the same text.
-    digest = hashlib.sha256(f"{seed} {target} {image_id}".encode(errors="surrogatepass")).digest()
-    return np.random.default_rng(int.from_bytes(digest))
-
-
-def _pursue(task: Task, settings: Settings, memo: Memo, blank: Result) -> Steps[Result]:
-    pursuit = Pursuit(task, settings, memo)
-    yield from pursuit.run()
-    tally = pursuit.tally
-    result = replace(blank, queries=tally.queries, evaluations=pursuit.evaluations, history=tuple(tally.history))
-    if pursuit.success is not None:
-        return _showing(result, pursuit.success, task.image, task.goal, "fooled", tally.first_success)
-    if 2 * tally.nan_queries > tally.queries:
-        return replace(result, reason="the model returns NaN for most edits of it")
-    closest = Witness(tally.closest, (yield from confirm(tally.closest)))
-    if is_success(closest.scores, task.goal):  # the fast path had it just on the other side
-        return _showing(result, closest, task.image, task.goal, "fooled", tally.closest_query)
-    if np.isnan(closest.scores).any():
-        return replace(result, status="not_found")
-    return _showing(result, closest, task.image, task.goal, "not_found")
-
-
-def _with_later_finds(result: Result, memo: Memo, image: Image, goal: Goal) -> Steps[Result]:
-    """A later target's search may have met the success that this one's missed."""
-    edits = memo.leader(goal.target) if result.status == "not_found" and goal.target is not None else None
-    if edits is None:
-        return result
-    found = Witness(edits, (yield from confirm(edits)))
-    return _showing(result, found, image, goal, "fooled", result.queries) if is_success(found.scores, goal) else result
-
-
-def _showing(
-    result: Result, shown: Witness, image: Image, goal: Goal, status: Status = "skipped", first: int | None = None
-) -> Result:
-    probabilities = to_probabilities(shown.scores)
-    predicted = _ranking(shown.scores, goal)[0]
-    return replace(
-        result,
-        status=status,
-        first_success=first,
-        edits=shown.edits,
-        replaced=original_colours(image, shown.edits),
-        predicted=predicted,
-        confidence=float(probabilities[predicted]),
-        label_probability=float(probabilities[goal.label]),
-    )
-
-
-def _ranking(scores: Scores, goal: Goal) -> list[int]:
-    """Classes, best first. Ties go to the label and against the target, so that none reads as a success."""
-    classes = np.arange(len(scores))
-    return np.lexsort((classes == goal.target, classes != goal.label, -scores)).tolist()
+def _read_only(array: Array) -> Array:
+    """A copy that a custom strategy cannot change, by mistake or by setting its flag."""
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)  # type: ignore[return-value]

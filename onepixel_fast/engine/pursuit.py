@@ -5,61 +5,103 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onepixel_fast.core.edits import Edits, Scores, to_probabilities
-from onepixel_fast.core.margins import is_success
+from onepixel_fast.core.edits import Edits, Scores
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.result import Result
 from onepixel_fast.engine.requests import Confirm, Steps, confirm
 from onepixel_fast.engine.settings import Settings
-from onepixel_fast.strategies.base import Search, Task
+from onepixel_fast.strategies.base import Head, Screening, Search, SeeksFewest, Task
 from onepixel_kernels.memo import Memo
 from onepixel_kernels.tally import Tally
-
-MOST_CONFIRMATIONS = 32  # in one request
 
 
 class Witness(NamedTuple):
     edits: Edits
     scores: Scores  # one row, from the untouched model
 
-    @property
-    def doubt(self) -> float:
-        """One minus the top class's probability, summed so that it does not round to zero."""
-        return float(np.sort(to_probabilities(self.scores))[:-1].sum())
-
 
 class Pursuit:
-    def __init__(self, task: Task, settings: Settings, memo: Memo) -> None:
-        self._task = task
-        self._settings = settings
-        self._memo = memo
-        self.tally = Tally(memo, *task.goal)
-        self.evaluations = 0
+    """A search for the fewest pixels goes on from the `earlier` result. Any other begins again."""
+
+    def __init__(self, task: Task, settings: Settings, memo: Memo, earlier: Result | None = None) -> None:
+        self._task, self._settings, self._memo = task, settings, memo
+        self._earlier = earlier if settings.fewest and earlier and len(earlier.edits) else None
+        self.tally = Tally(memo, task.criterion, self._earlier.queries if self._earlier else 0)
+        self._evaluations = self._earlier.evaluations if self._earlier else 0
+        self._screened = self._earlier.screened if self._earlier else 0
+        self._spares: Edits | None = None
         self.success: Witness | None = None
 
-    def run(self) -> Steps[None]:
-        pixels = self._task.pixels
-        lead = None if self._task.goal.target is None else self._memo.leader(self._task.goal.target)
-        if not self._settings.fewest or pixels == 1:
-            yield from self._search(pixels, self._settings.stop, lead)
+    def run(self, lead: Edits | None) -> Steps[None]:
+        """`lead` is a success that another target's search met."""
+        settings, pixels = self._settings, self._task.pixels
+        if not settings.fewest or pixels == 1:
+            yield from self._search(pixels, settings.stop, lead)
             return
-        yield from self._search(pixels, "flip", lead)
-        while self.success is not None and pixels > 1:
-            yield from self._drop_needless_edits(self.success.edits)
-            count = len(self.success.edits)
-            if count == 1 and self._settings.stop == "flip":
-                return
-            # The user's stop rule takes over at one pixel, where there is nothing left to save.
-            pixels = max(1, min(pixels, count) - 1)
-            if not (yield from self._search(pixels, "flip" if pixels > 1 else self._settings.stop)):
-                return
+        if self._earlier and self._earlier.status == "fooled":
+            self.success = Witness(self._earlier.edits, (yield from confirm(self._earlier.edits)))
+            if not self._task.criterion.holds(self.success.scores):
+                raise InputError(
+                    f"An earlier success on image {self._earlier.id} no longer fools the model, so the image or the "
+                    "model has changed during the run. Put it back, and the same call resumes."
+                )
+        if isinstance(settings.strategy, SeeksFewest):
+            yield from self._descend(settings.strategy, lead)
+        else:
+            yield from self._search_smaller_counts(lead)
+        # The user's stop rule takes over at one pixel, where there is nothing left to save.
+        if self.success and len(self.success.edits) == 1 and settings.stop != "flip":
+            yield from self._search(1, settings.stop)
+
+    def counted(self, result: Result) -> Result:
+        """The result with what this pursuit, and any before it, spent and met."""
+        tally, before = self.tally, self._earlier or result
+        record = before.history[-1][1] if before.history else -np.inf
+        return replace(
+            result,
+            queries=tally.queries,
+            evaluations=self._evaluations,
+            screened=self._screened,
+            first_success=before.first_success or tally.first_success,
+            history=(*before.history, *(point for point in tally.history if point[1] > record)),
+            descent=(*before.descent, *tally.descent),
+            spares=() if self._spares is None else tuple(map(tuple, self._spares.tolist())),
+        )
 
     @property
     def _budget_left(self) -> int:
         # Evaluations run ahead of queries when a search stops in mid-round, and the budget bounds both.
-        return self._task.budget - max(self.tally.queries, self.evaluations)
+        return self._task.budget - max(self.tally.queries, self._evaluations)
 
-    def _search(self, pixels: int, rule: str, lead: Edits | None = None) -> Steps[bool]:
-        """Run the strategy, after any lead from another target's search, and say whether it succeeded."""
-        self.tally.begin(rule)
+    def _descend(self, strategy: SeeksFewest, lead: Edits | None) -> Steps[None]:
+        """The strategy chooses its own pixel counts, and each smaller success that it meets is confirmed."""
+        earlier, width = self._earlier, 2 + self._task.image.shape[2]
+        self.tally.begin("flip", len(self.success.edits) if self.success else self._task.pixels + 1)
+        if lead is not None:
+            yield from self._play(_OneRound(lead))
+        start = self.tally.success
+        if start is None:
+            start = earlier.edits if earlier else np.empty((0, width), np.int32)
+        spares = np.array(earlier.spares if earlier else (), np.int32).reshape(-1, width)
+        search = strategy.start_fewest(self._task, Head(start, spares, self.tally.queries, self._screened))
+        yield from self._play(search)
+        yield from self._keep_success()
+        self._spares = None if self.tally.stopped else search.spares()
+
+    def _search_smaller_counts(self, lead: Edits | None) -> Steps[None]:
+        """For a strategy that takes one pixel count: search with them all, and then with ever fewer."""
+        pixels = self._task.pixels
+        if self.success is None:
+            yield from self._search(pixels, "flip", lead)
+        while self.success is not None:
+            yield from self._drop_needless_edits(self.success.edits)
+            pixels = min(pixels, len(self.success.edits)) - 1
+            if not (pixels and (yield from self._search(pixels, "flip"))):
+                return
+
+    def _search(self, pixels: int, stop: str, lead: Edits | None = None) -> Steps[bool]:
+        """Run the strategy, after any lead, and say whether it succeeded."""
+        self.tally.begin(stop)
         if lead is not None:
             yield from self._play(_OneRound(lead))
         if not self.tally.stopped and self._budget_left > 0:
@@ -82,33 +124,52 @@ class Pursuit:
 
     def _play(self, search: Search) -> Steps[None]:
         memo, tally, left = self._memo, self.tally, self._budget_left
-        at_once = 1
-        while count := len(candidates := search.ask()):
+        while left > 0 and not tally.stopped:
+            candidates = search.ask()
+            if isinstance(candidates, Screening):
+                self._screened += len(candidates.moves)
+                scores = yield candidates
+                search.tell(scores, self._task.criterion.margins(scores))
+                continue
+            if not (count := len(candidates)):
+                return
+            if candidates.shape[1] > self._task.pixels:
+                raise InputError(
+                    f"The strategy {self._settings.strategy.name!r} proposed {candidates.shape[1]} edits in one "
+                    f"candidate, and pixels allows {self._task.pixels}. Keep to task.pixels, or raise pixels."
+                )
             if count > left:
                 candidates = candidates[:left]
             misses = memo.look_up(candidates)
             if len(misses):
                 memo.store((yield misses))
-                self.evaluations += len(misses)
-            while rows := tally.scan(at_once):
-                memo.correct(rows, (yield Confirm(candidates[rows])))
-                at_once = min(2 * at_once, MOST_CONFIRMATIONS)  # for a fast path that keeps being wrong
+                self._evaluations += len(misses)
+            while (row := tally.scan()) is not None:
+                memo.correct(row, (yield Confirm(candidates[row : row + 1]))[0])
             left -= count
-            if tally.stopped or left <= 0:
-                return
-            search.tell(*tally.answers())
+            if left > 0 and not tally.stopped:
+                search.tell(*tally.answers())
 
     def _keep_success(self) -> Steps[bool]:
-        edits, contender = self.tally.success, self.tally.contender
+        edits, contender, criterion = self.tally.success, self.tally.contender, self._task.criterion
         if edits is None:
             return False
+
+        def surer(one: Witness, other: Witness) -> bool:
+            return criterion.certainty_of(one.scores) > criterion.certainty_of(other.scores)
+
         found = Witness(edits, self.tally.success_scores)
         if contender is not None:
             rival = Witness(contender, (yield from confirm(contender)))
-            if is_success(rival.scores, self._task.goal) and rival.doubt < found.doubt:
+            if criterion.holds(rival.scores) and surer(rival, found):
                 found = rival
         held = self.success
-        if held is None or len(found.edits) < len(held.edits) or self.tally.stopped or found.doubt < held.doubt:
+        as_small = held is not None and len(found.edits) == len(held.edits)
+        if (
+            held is None
+            or len(found.edits) < len(held.edits)
+            or (as_small and (self.tally.stopped or surer(found, held)))
+        ):
             self.success = found
         return True
 

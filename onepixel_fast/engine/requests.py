@@ -1,9 +1,10 @@
-"""How searches talk to the batcher. They are generators that yield what they need scored and are sent the scores."""
+"""How an image's work talks to the batcher. It is a generator that yields a request and is sent the scores."""
 
 from collections.abc import Generator
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from onepixel_fast.core.edits import Edits, Scores
+from onepixel_fast.strategies.base import Screening
 
 
 class Confirm(NamedTuple):
@@ -12,8 +13,9 @@ class Confirm(NamedTuple):
     candidates: Edits
 
 
+Request: TypeAlias = Edits | Confirm | Screening
 Outcome = TypeVar("Outcome")
-Steps: TypeAlias = Generator[Edits | Confirm, Scores, Outcome]
+Steps: TypeAlias = Generator[Request, Scores, Outcome]
 
 
 def confirm(edits: Edits) -> Steps[Scores]:

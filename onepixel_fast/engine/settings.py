@@ -3,10 +3,15 @@
 from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any, Self
 
+from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import MAX_BUDGET, MAX_PIXELS, check_count
+from onepixel_fast.core.result import Result
+from onepixel_fast.core.rules import Rule, TopClasses
+from onepixel_fast.evaluate.plan import Plan
+from onepixel_fast.model import Model
 from onepixel_fast.strategies import STRATEGIES, Strategy
-from onepixel_kernels.tally import RULES
+from onepixel_kernels.tally import STOPS
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Settings:
     stop: str
     seed: int
     fewest: bool
+    precision: str
+    rule: Rule
 
     @classmethod
     def of(
@@ -28,6 +35,8 @@ class Settings:
         stop: str = "flip",
         seed: int = 0,
         fewest: bool = False,
+        precision: str = "auto",
+        rule: Rule | None = None,
     ) -> Self:
         """Check a user's arguments and fill in the defaults."""
         if isinstance(strategy, type) or not isinstance(strategy, Strategy):
@@ -38,10 +47,23 @@ class Settings:
             pixels=check_count("pixels", pixels, 1, MAX_PIXELS),
             strategy=strategy,
             budget=check_count("budget", strategy.default_budget if budget is None else budget, 1, MAX_BUDGET),
-            stop=_choose("stop", stop, list(RULES)),
+            stop=_choose("stop", stop, list(STOPS)),
             seed=check_count("seed", seed, 0),
             fewest=bool(fewest),
+            precision=_choose("precision", precision, ["auto", "exact"]),
+            rule=rule or TopClasses(),
         )
+
+    def plan(self, model: Model, shape: ImageShape) -> Plan:
+        pixels = 1 if self.strategy.moves_one_pixel else self.pixels
+        return model.plan(shape, pixels, exact=self.precision == "exact")
+
+    def may_improve(self, result: Result) -> bool:
+        """Whether this budget could better a result of an earlier search."""
+        unsettled = result.status == "not_found" or (
+            self.fewest and result.status == "fooled" and len(result.edits) > 1
+        )
+        return unsettled and result.budget < self.budget
 
     def describe(self) -> dict[str, Any]:
         """Plain JSON values, for a run folder."""
@@ -53,6 +75,8 @@ class Settings:
             "stop": self.stop,
             "seed": self.seed,
             "fewest": self.fewest,
+            "precision": self.precision,
+            "rule": self.rule.describe(),
         }
 
 

@@ -14,6 +14,7 @@ from onepixel_fast.classifiers.runtime import choose_device, usable_cpus
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import check_count, check_shape
+from onepixel_fast.data.images.arrays import to_numpy
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.data.labels.classes import class_names
 from onepixel_fast.model import zoo
@@ -44,12 +45,17 @@ def load_model(
     filter: str | None = None,
     crop_fraction: float | None = None,
     configs: bool = True,
+    threshold: float | Sequence[float] | None = None,
+    multilabel: bool | None = None,
 ) -> Model:
     """Load "allconv", "nin", "vgg16", "alexnet", an ONNX file, a torch module, or a function of uint8 images.
 
     A graph or module is fed `(pixel * scale - mean) / std`, by default with scale 1/255, mean 0 and std 1. With
     `bgr` the channels are swapped first. An option left as None takes a named model's own value, or the one in the
     Hugging Face configuration beside a file (unless `configs` is false), or else its default.
+
+    With `threshold`, a two-class model answers class 1 when its probability is above it. With `multilabel`, each
+    output is a tag of its own; a graph that ends in several sigmoids is read so unless it is false.
     """
     stated = {"scale": scale, "mean": mean, "std": std, "bgr": bgr, "classes": classes}
     stated |= {"resize": resize, "filter": filter, "crop_fraction": crop_fraction}
@@ -61,7 +67,11 @@ def load_model(
         "threads": usable_cpus() if threads is None else check_count("threads", threads, 1, _MAX_THREADS),
         "image_shape": None if image_shape is None else _image_shape(image_shape),
         "score_kind": None if scores == "auto" else scores,
+        "multilabel": multilabel,
     }
+    if multilabel not in (None, True, False):
+        raise InputError(f"multilabel is {multilabel!r}; give True or False.")
+    deciding: Options = {"threshold": None if threshold is None else _thresholds(threshold), "multilabel": multilabel}
     feeding: Options = {"device": device, "layout": layout, "output": output}
     preprocessing = _pick(given, _PREPROCESSING)
 
@@ -74,6 +84,7 @@ def load_model(
         else:
             path = _model_file(Path(source).expanduser().absolute())
             name, kind, usual = path.name, "file", read_configs(path, given) if configs else {}
+        shared["multilabel"] = usual.get("multilabel") if multilabel is None else multilabel
         classifier = OnnxClassifier(
             path,
             preprocessing=preprocessing,
@@ -82,19 +93,19 @@ def load_model(
             **shared,
             **feeding,
         )
-        provenance = Provenance(
-            path, name, kind, classifier.score_kind if classifier.class_count else scores, **feeding
-        )
+        if classifier.class_count:
+            scores = "logits" if classifier.score_kind == "logits" else "probabilities"
+        provenance = Provenance(path, name, kind, scores, **feeding, **deciding)
     elif "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
         from onepixel_fast.classifiers.torch_module import TorchClassifier
 
         classifier = TorchClassifier(source, preprocessing=Preprocessing.of(**preprocessing), **shared, **feeding)
-        provenance = Provenance(classifier.module, type(source).__name__, "module", scores, **feeding)
+        provenance = Provenance(classifier.module, type(source).__name__, "module", scores, **feeding, **deciding)
     elif callable(source):
         _check_function_options(Preprocessing.of(**preprocessing), **feeding)
         classifier = FunctionClassifier(source, **shared)
         provenance = Provenance(
-            source, getattr(source, "__name__", type(source).__name__), "function", scores, **feeding
+            source, getattr(source, "__name__", type(source).__name__), "function", scores, **feeding, **deciding
         )
     else:
         raise InputError(
@@ -123,7 +134,7 @@ def reload_model(
         )
     resize = description["resize"]
     options = {
-        **_pick(description, ("image_shape", "layout", "scores", "output", "classes")),
+        **_pick(description, ("image_shape", "layout", "scores", "output", "classes", "threshold", "multilabel")),
         **(description["preprocessing"] or {}),
         "resize": resize["mode"],
         **_pick(resize, ("filter", "crop_fraction")),
@@ -142,6 +153,13 @@ def _model_file(path: Path) -> Path:
     if len(found) != 1:
         raise InputError(f"The folder {path} holds {len(found)} .onnx files. Give the path of the model's file.")
     return found[0]
+
+
+def _thresholds(given: float | Sequence[float]) -> tuple[float, ...]:
+    values = to_numpy(given, "threshold").ravel()
+    if values.dtype.kind != "f" or not values.size or not ((values > 0) & (values < 1)).all():
+        raise InputError(f"threshold is {given!r}; give a probability above 0 and below 1, or one for each tag.")
+    return tuple(values.tolist())
 
 
 def _image_shape(sizes: Sequence[int]) -> ImageShape:

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from onepixel_fast.classifiers.base import Classifier
-from onepixel_fast.classifiers.encoding import PerChannel, Preprocessing
 from onepixel_fast.classifiers.runtime import Device
-from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores, to_probabilities
+from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.limits import MAX_PIXELS
+from onepixel_fast.core.limits import MAX_PIXELS, check_count
+from onepixel_fast.core.rules import MultiLabel, Rule, Threshold, TopClasses
 from onepixel_fast.data.images.arrays import as_batch, as_image, to_numpy
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.evaluate.base import Evaluator
 from onepixel_fast.evaluate.plan import Plan, make_plan, pixel_bucket
+from onepixel_kernels.edits import first_outside
 
 Source = Path | Callable[..., Any]  # an ONNX file, a torch module or a function
 
@@ -36,6 +37,8 @@ class Provenance:
     scores: str
     output: str | None
     layout: str | None
+    threshold: tuple[float, ...] | None
+    multilabel: bool | None  # as stated; None leaves it to the graph and its configuration
     device: str  # as asked for, so that a cluster's workers can each resolve "auto"
 
 
@@ -59,7 +62,7 @@ class Model:
         self.preprocessing, self.requested_device = classifier.preprocessing, provenance.device
         self.classifier = classifier  # the one that served the latest images: a torch module hands over to its export
         self._loaded, self._provenance, self._classes = classifier, provenance, classes
-        self._plans: dict[tuple[ImageShape, int, bool], Plan] = {}  # the least recently used comes first
+        self._plans: dict[tuple[ImageShape, int, bool, bool], Plan] = {}  # the least recently used comes first
         self._held: _Held | None = None
         self._lock = threading.RLock()
         if self.image_shape:
@@ -73,6 +76,33 @@ class Model:
     def classes(self) -> tuple[str, ...] | None:
         return self._classes or self.classifier.class_names
 
+    @property
+    def is_function(self) -> bool:
+        """Its calls may be paid for, so none is made that a result does not need."""
+        return self._provenance.kind == "function"
+
+    def rule(self, top: int = 1) -> Rule:
+        """How its scores become an answer. A model of no stated size must have been prepared."""
+        top, threshold = check_count("top", top, 1), self._provenance.threshold
+        if top > 1 and (threshold or self.classifier.multilabel):
+            raise InputError("top ranks classes, and this model is read by a threshold. Leave out one of the two.")
+        if self.classifier.multilabel:
+            return MultiLabel(threshold) if threshold else MultiLabel()
+        if threshold and len(threshold) > 1:
+            raise InputError("Only tags take a threshold each. Give one threshold, or multilabel=True (--multilabel).")
+        return Threshold(threshold[0]) if threshold else TopClasses(top)
+
+    def reading(self, rule: Rule) -> str:
+        """How the output is read, for people. A function's kind of scores is known once it has answered."""
+        kind = self.classifier.score_kind
+        return rule.words() + {None: "", "logits": ", from logits"}.get(kind, ", from probabilities")
+
+    def has_tags(self, images: Image) -> bool | None:
+        """Whether labels are tags. None where the model only looks multi-label, so that labels may say otherwise."""
+        if self._provenance.multilabel:
+            self.class_count(images)  # a lone output is two classes
+        return self.prepare(ImageShape(*images.shape[1:])).multilabel and self._provenance.multilabel
+
     def predict(self, images: ArrayLike) -> NDArray[np.float64]:
         """Probabilities `(n, classes)` from the untouched model, for uint8 images at its input size."""
         scores = self.scores(as_batch(images, self.image_shape))
@@ -81,7 +111,7 @@ class Model:
                 f"The model returned NaN or infinity for image {broken[0]}. Check its weights, and its preprocessing "
                 "(scale, mean and std)."
             )
-        return to_probabilities(scores) if len(scores) else scores
+        return self.rule().probabilities(scores) if len(scores) else scores
 
     def predict_edits(self, image: ArrayLike, edits: ArrayLike) -> NDArray[np.float64]:
         """Probabilities `(n, classes)` of one image under each of `n` candidates, on the fastest exact path.
@@ -94,17 +124,24 @@ class Model:
         if candidates.size == 0:
             return self.predict(pixels[None]).repeat(len(candidates), axis=0)
         with self._lock:
-            plan = self.plan(shape, candidates.shape[1], exact=self.prepare(shape).device == "cuda")
+            plan = self.plan(shape, candidates.shape[1], exact=True)
             if self._held is None or self._held.plan is not plan:
                 self._held = _Held(plan, plan.evaluator(1))
             if not np.array_equal(self._held.image, pixels):
                 self._held.evaluator.load(0, pixels)
                 self._held.image = pixels.copy()
-            return to_probabilities(self._held.evaluator.scores(np.zeros(len(candidates), np.int32), candidates))
+            scores = self._held.evaluator.scores(np.zeros(len(candidates), np.int32), candidates)
+            return self.rule().probabilities(scores)
 
     def scores(self, images: Image) -> Scores:
         """Log-scores from the untouched model, for a checked batch `(n, H, W, C)`. A broken answer is a row of NaN."""
         scores = self.prepare(ImageShape(*images.shape[1:])).scores(images)
+        self._check_classes()
+        return scores
+
+    def scores_alone(self, images: Image) -> Scores:
+        """`scores`, with each image in a call of its own. This has the last word on every success."""
+        scores = self.prepare(ImageShape(*images.shape[1:])).scores_alone(images)
         self._check_classes()
         return scores
 
@@ -119,29 +156,18 @@ class Model:
             self._check_classes()
             return self.classifier
 
-    def plan(self, shape: ImageShape, pixels: int, *, exact: bool = False) -> Plan:
+    def plan(self, shape: ImageShape, pixels: int, *, exact: bool = False, screened: bool = False) -> Plan:
         """`exact` rules out the reduced precision that a search may use on a GPU."""
         shape, pixels = ImageShape(*shape), pixel_bucket(pixels)
         with self._lock:
-            plan = self._plans.pop((shape, pixels, exact), None)
+            classifier = self.prepare(shape)
+            exact &= classifier.device == "cuda"  # a CPU has one precision, so one plan serves
+            plan = self._plans.pop((shape, pixels, exact, screened), None)
             if len(self._plans) == _KEPT_PLANS:
                 del self._plans[next(iter(self._plans))]
-            plan = plan or make_plan(self.prepare(shape), shape, pixels, exact=exact)
-            self._plans[shape, pixels, exact] = plan
+            plan = plan or make_plan(classifier, shape, pixels, exact=exact, screened=screened)
+            self._plans[shape, pixels, exact, screened] = plan
             return plan
-
-    def evaluator(self, shape: ImageShape, pixels: int) -> Evaluator:
-        """A fresh one, for the caller alone."""
-        return self.plan(shape, pixels).evaluator()
-
-    def with_preprocessing(
-        self, scale: float = 1 / 255, mean: PerChannel = 0, std: PerChannel = 1, bgr: bool = False
-    ) -> "Model":
-        """The same loaded weights, fed `(pixel * scale - mean) / std`."""
-        if self.preprocessing is None:
-            raise InputError("A function takes the pixels themselves. Scale and normalise them inside it.")
-        classifier = self._loaded.with_preprocessing(Preprocessing.of(scale, mean, std, bgr))
-        return Model(classifier, self._provenance, self._classes, self.resize)
 
     def files(self) -> list[Path]:
         """The graph, then its side files. Empty for a function, and for a module that has no export."""
@@ -160,6 +186,8 @@ class Model:
             "layout": provenance.layout,
             "scores": provenance.scores,
             "output": provenance.output,
+            "threshold": provenance.threshold and list(provenance.threshold),
+            "multilabel": provenance.multilabel,
             "classes": self._classes and list(self._classes),
             "resize": self.resize.describe(),
         }
@@ -174,6 +202,8 @@ class Model:
 
     def _check_classes(self) -> None:
         count = self.classifier.class_count
+        if count is not None and self._provenance.threshold:
+            self.rule().check(count)
         if self._classes and count not in (None, len(self._classes)):
             raise InputError(
                 f"There are {len(self._classes)} class names, but the model scores {count} classes. "
@@ -190,9 +220,8 @@ def _checked_edits(edits: ArrayLike, shape: ImageShape) -> Edits:
         )
     if array.shape[1] > MAX_PIXELS:
         raise InputError(f"A candidate has {array.shape[1]:,} edits; give at most {MAX_PIXELS}.")
-    outside = (array < 0) | (array >= np.array([shape.height, shape.width, *[256] * shape.channels]))
-    if outside.any():
-        candidate, edit, _ = np.argwhere(outside)[0]
+    if array.size and (outside := first_outside(array, shape)) is not None:
+        candidate, edit = divmod(outside, array.shape[1])
         raise InputError(
             f"Candidate {candidate} has the edit {array[candidate, edit].tolist()}, which is out of range. Rows run "
             f"from 0 to {shape.height - 1}, columns from 0 to {shape.width - 1}, and colours from 0 to 255."

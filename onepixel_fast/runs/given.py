@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from onepixel_fast.core.case import Case
+from onepixel_fast.core.case import Case, Label
 from onepixel_fast.core.edits import Image, Mask
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.runs.files import JOURNAL
@@ -18,7 +18,7 @@ from onepixel_fast.runs.manifest import shown
 class Given(NamedTuple):
     image_sha256: str | None  # of the unedited pixels at the model's input size; None if they could not be read
     image_shape: tuple[int, ...] | None
-    given_label: int | None  # None: the model's own answer was taken
+    given_label: Label | None  # None: the model's own answer was taken
     given_target: int | str | None
     mask: str | None  # base64 of the deflated bits, row by row
 
@@ -27,18 +27,24 @@ class Given(NamedTuple):
         return cls(
             None if case.image is None else pixel_hash(case.image),
             None if case.image is None else case.image.shape,
-            None if case.label is None else int(case.label),
+            case.label if case.label is None or isinstance(case.label, tuple) else int(case.label),
             case.target if case.target is None or isinstance(case.target, str) else int(case.target),
             None if case.mask is None else base64.b64encode(zlib.compress(np.packbits(case.mask).tobytes())).decode(),
         )
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        shape = record["image_shape"]
+        shape, label = record["image_shape"], record["given_label"]
         if shape is not None:
             height, width, channels = map(int, shape)
             shape = height, width, channels
-        return cls(record["image_sha256"], shape, record["given_label"], record["given_target"], record["mask"])
+        return cls(
+            record["image_sha256"],
+            shape,
+            tuple(label) if isinstance(label, list) else label,
+            record["given_target"],
+            record["mask"],
+        )
 
     def allowed(self) -> Mask | None:
         """The pixels that the attack was free to change."""

@@ -1,4 +1,7 @@
-"""results.jsonl: one line per result. An image counts as finished once all its lines are there."""
+"""results.jsonl: one line per result. An image counts as finished once all its lines are there.
+
+A later search of an image adds new lines, which stand in place of its earlier ones.
+"""
 
 import json
 from collections.abc import Iterable
@@ -8,6 +11,8 @@ from typing import NamedTuple
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
 from onepixel_fast.runs.given import Given
+from onepixel_fast.runs.manifest import Manifest
+from onepixel_fast.runs.migrations import line_from_version_1
 
 _encode = json.JSONEncoder(separators=(", ", ": "), allow_nan=False).encode
 
@@ -29,7 +34,7 @@ class Journal(NamedTuple):
     ends_line: bool  # false if the cut took only that image's last newline
 
 
-def read_journal(lines: Iterable[bytes], path: Path) -> Journal:
+def read_journal(lines: Iterable[bytes], path: Path, manifest: Manifest) -> Journal:
     entries: dict[int, Entry] = {}
     position, length, ends_line = 0, 0, True
     unreadable = None
@@ -46,13 +51,15 @@ def read_journal(lines: Iterable[bytes], path: Path) -> Journal:
             unreadable = number
             continue
         try:
+            if manifest.version_1_budget is not None and "budget" not in record:
+                record = line_from_version_1(record, manifest.version_1_budget, manifest.settings["fewest"])
             given = Given.from_record(record)
             result = Result.from_record(record)
             expected = int(record["image_results"])
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else "a field has the wrong form"
             raise _damaged(path, number, cause) from None
-        if result.index in entries or result.index < 0:
+        if result.index < 0 or not _may_follow(result, entries.get(result.index)):
             raise _damaged(path, number, f"its index, {result.index}, is negative or was met before")
         if group and group[0].index != result.index:
             group = []
@@ -61,6 +68,13 @@ def read_journal(lines: Iterable[bytes], path: Path) -> Journal:
             entries[result.index] = Entry(given, group)
             length, ends_line, group = position, line.endswith(b"\n"), []
     return Journal(entries, length, ends_line)
+
+
+def _may_follow(result: Result, entry: Entry | None) -> bool:
+    """Only a search with a larger budget takes another's place. An image that was never scored had none."""
+    return (
+        entry is None or not entry.results[0].clean_classes or result.budget > min(old.budget for old in entry.results)
+    )
 
 
 def _damaged(path: Path, number: int, cause: str) -> InputError:

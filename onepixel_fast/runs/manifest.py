@@ -4,22 +4,33 @@ import json
 import platform
 import textwrap
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from onepixel_fast import __version__
+from onepixel_fast.core.case import FastPath
 from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.setup import Setup
 from onepixel_fast.runs.files import MANIFEST, replacing
+from onepixel_fast.runs.migrations import manifest_from_version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Description = dict[str, Any]
 
 _LIBRARIES = ("numpy", "onnxruntime", "onnxruntime-gpu", "pillow")
 _MODEL_PLACE = ("source", "location", "name", "kind")  # a model may move; its hash says whether it is the same
-_INPUT_EXTENT = ("source", "limit", "selection", "count", "sha256")  # the images themselves are compared one by one
+_IN_THE_RULE = ("threshold", "multilabel")
+_INPUT_EXTENT = (
+    "source",
+    "order",
+    "limit",
+    "selection",
+    "count",
+    "sha256",
+)  # the images themselves are compared one by one
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,9 @@ class Manifest:
     images: int  # how many the run is to cover: the most that was ever asked for
     device: str
     versions: dict[str, str]
+    reading: str | None = None  # how the output was read; this and the next come with the first results
+    fast_path: Description | None = None
+    version_1_budget: int | None = None  # that of any lines in version 1's format
 
     @classmethod
     def of(cls, *, settings: Description, model: Description, inputs: Description, images: int, device: str) -> Self:
@@ -53,9 +67,17 @@ class Manifest:
                 f"(version {FORMAT_VERSION}). Upgrade onepixel-fast."
             )
         kinds = {"settings": dict, "model": dict, "inputs": dict, "images": int, "device": str, "versions": dict}
-        if version != FORMAT_VERSION or not all(isinstance(stored.get(name), kind) for name, kind in kinds.items()):
+        if version not in (1, 2) or not all(isinstance(stored.get(name), kind) for name, kind in kinds.items()):
             raise InputError(damaged)
-        return cls(**{name: stored[name] for name in kinds})
+        try:
+            stored = manifest_from_version_1(stored) if version == 1 else stored
+            return cls(**{field.name: stored[field.name] for field in fields(cls)})
+        except KeyError:
+            raise InputError(damaged) from None
+
+    def setup(self) -> Setup:
+        fast_path = None if self.fast_path is None else FastPath(**self.fast_path)
+        return Setup(self.inputs["labelled"], self.settings["pixels"], self.settings["fewest"], self.reading, fast_path)
 
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as file:
@@ -63,15 +85,22 @@ class Manifest:
 
     def differences(self, now: "Manifest") -> list[str]:
         """What stops this stored run from being resumed as `now`."""
+        raised = ("budget",) if now.settings["budget"] > self.settings["budget"] else ()
         return [
-            *_differences("", self.settings, now.settings),
-            *_differences("the model's ", self.model, now.model, _MODEL_PLACE),
+            *_differences("", self.settings, now.settings, raised),
+            *_differences("the model's ", self.model, now.model, (*_MODEL_PLACE, *_IN_THE_RULE)),
             *_differences("the images' ", self.inputs, now.inputs, _INPUT_EXTENT),
         ]
 
 
 def is_run(folder: str | PathLike[str]) -> bool:
     return (Path(folder) / MANIFEST).is_file()
+
+
+def keeps_input_order(folder: str | PathLike[str]) -> bool:
+    """Whether a run there was begun with images in the input's own order, which a higher limit must go on with."""
+    folder = Path(folder).expanduser()
+    return is_run(folder) and Manifest.read(folder).inputs["order"] == "input"
 
 
 def _differences(

@@ -1,12 +1,12 @@
 """Whether a stored run may go on with today's model, settings and images. Nothing here writes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onepixel_fast.core.case import Case
+from onepixel_fast.core.case import CaseList
 from onepixel_fast.core.edits import Image
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.runs.files import DRAFT_NAME, JOURNAL
@@ -40,7 +40,7 @@ def refuse_other_run(
     stored: Manifest,
     now: Manifest,
     entries: dict[int, Entry],
-    cases: Sequence[Case],
+    cases: CaseList,
     predict: Predict | None,
 ) -> None:
     difference = "; ".join(stored.differences(now)) or next(_changed_images(stored, now, entries, cases), None)
@@ -53,29 +53,30 @@ def refuse_other_run(
         )
 
 
-def _changed_images(stored: Manifest, now: Manifest, entries: dict[int, Entry], cases: Sequence[Case]) -> Iterator[str]:
+def _changed_images(stored: Manifest, now: Manifest, entries: dict[int, Entry], cases: CaseList) -> Iterator[str]:
     available = now.inputs.get("count", len(cases))
+    asked = set(cases.indices)
     for index in sorted(entries):
         given, (first, *_) = entries[index]
         if index >= available:
             yield f"image {first.id!r} is no longer among the images"
-        elif index < len(cases):
-            case = cases[index]
+        elif index in asked:
+            case = cases.at(index)
             if case.id != first.id:
                 yield f"image number {index} was {first.id!r} and is now {case.id!r}"
-            elif change := given.difference(Given.of(case)):
+            elif first.clean_classes and (change := given.difference(Given.of(case))):
                 yield f"for image {first.id!r}, {change}"
     if stored.inputs.get("count") == available and stored.inputs.get("sha256") != now.inputs.get("sha256"):
         yield "the images have changed (their hash differs)"
 
 
-def _changed_answers(entries: dict[int, Entry], cases: Sequence[Case], predict: Predict) -> Iterator[str]:
+def _changed_answers(entries: dict[int, Entry], cases: CaseList, predict: Predict) -> Iterator[str]:
     """A function has no file to hash, so it is known by what it says of images that are already finished."""
-    firsts = [entry.results[0] for index, entry in entries.items() if index < len(cases)]
+    firsts = [entry.results[0] for index in cases.indices if (entry := entries.get(index))]
     scored = [result for result in firsts if result.clean_classes]
     scored.sort(key=lambda result: (result.status != "fooled", not len(result.edits)))
     for result in scored[:_PROBED_IMAGES]:
-        image = cases[result.index].image
+        image = cases.at(result.index).image
         assert image is not None
         clean, edited = predict(np.stack([image, result.apply(image)]))
         same = max(result.clean_classes) < len(clean) and np.allclose(

@@ -22,7 +22,7 @@ class StoredRun:
 
     @cached_property
     def results(self) -> Results:
-        return gather(self.entries.values(), self.manifest)
+        return gather(self.entries.values(), self.manifest, self.manifest.images)
 
     def png(self, result: Result) -> Path:
         """Where a success's picture should be. A record cannot point outside the folder."""
@@ -38,7 +38,7 @@ def load_run(folder: str | PathLike[str]) -> StoredRun:
     if not path.is_file():
         raise InputError(f"{folder} has no {JOURNAL}. Restore it, or run the attack again.")
     with path.open("rb") as lines:
-        return StoredRun(folder, manifest, read_journal(lines, path).entries)
+        return StoredRun(folder, manifest, read_journal(lines, path, manifest).entries)
 
 
 def load_results(folder: str | PathLike[str]) -> Results:
@@ -46,10 +46,10 @@ def load_results(folder: str | PathLike[str]) -> Results:
     return load_run(folder).results
 
 
-def gather(entries: Iterable[Entry], manifest: Manifest) -> Results:
-    entries = list(entries)
+def gather(entries: Iterable[Entry], manifest: Manifest, planned: int) -> Results:
     return Results(
         (result for entry in entries for result in entry.results),
         manifest.model.get("classes"),
-        labelled=any(entry.given.given_label is not None for entry in entries),
+        setup=manifest.setup(),
+        planned=planned,
     )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import PIL.Image
 
-from onepixel_fast.core.case import Case, Finished
+from onepixel_fast.core.case import Case, CaseList, Finished
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
@@ -26,34 +26,36 @@ _SECONDS_BETWEEN_SYNCS = 1.0  # a killed process loses nothing either way; this 
 
 
 class RunWriter:
-    def __init__(self, stored: StoredRun, cases: Sequence[Case], journal: io.FileIO) -> None:
-        self._stored, self._cases, self._journal = stored, cases, journal
-        self._entries = stored.entries
+    def __init__(self, stored: StoredRun, cases: CaseList, journal: io.FileIO) -> None:
+        self.path, self._manifest, self._entries = stored.folder, stored.manifest, stored.entries
+        self._cases, self._asked, self._journal = cases, set(cases.indices), journal
         self._next_sync = 0.0
-        self.finished_count = sum(index < len(cases) for index in self._entries)
 
-    def pending(self) -> Iterator[Case]:
-        return (self._cases[index] for index in range(len(self._cases)) if index not in self._entries)
+    def found(self, index: int) -> Sequence[Result]:
+        return self._entries[index].results if index in self._entries else ()
 
-    def write(self, finished: Finished) -> None:
+    def write(self, finished: Finished, reading: str) -> None:
         """Pictures go first, so that no line names a PNG that is not there."""
-        case, results = finished
-        if case.index in self._entries:
+        case, results, fast_path = finished
+        if results == self.found(case.index):  # it still cannot be used
             return
-        with _reporting_write_failure(self._stored.folder):
+        noted = self._manifest.fast_path if fast_path is None else fast_path._asdict()
+        with _reporting_write_failure(self.path):
+            if (reading, noted) != (self._manifest.reading, self._manifest.fast_path) and results[0].clean_classes:
+                self._manifest = replace(self._manifest, reading=reading, fast_path=noted)
+                self._manifest.write(self.path)
             entry = Entry(Given.of(case), [self._with_picture(case, result) for result in results])
             self._append(entry.lines())
         self._entries[case.index] = entry
-        self.finished_count += 1
 
     def results(self) -> Results:
         """Those of today's cases. With a lowered limit, the folder holds more."""
-        asked = (entry for index, entry in self._entries.items() if index < len(self._cases))
-        return gather(asked, self._stored.manifest)
+        asked = (entry for index, entry in self._entries.items() if index in self._asked)
+        return gather(asked, self._manifest, len(self._asked))
 
     def mend(self, found: Journal) -> None:
         """Clear away what an interrupted write left, and paint again any picture that has gone."""
-        folder = self._stored.folder
+        folder = self.path
         if self._journal.seek(0, os.SEEK_END) != found.length:
             self._journal.truncate(found.length)
         if not found.ends_line:
@@ -66,8 +68,8 @@ class RunWriter:
             sizes = {f"{PICTURES}/{file.name}": file.stat().st_size for file in listing}
         for index, entry in self._entries.items():
             for result in entry.results:
-                if result.png and not sizes.pop(result.png, 0) and index < len(self._cases):
-                    self._with_picture(self._cases[index], result)
+                if result.png and not sizes.pop(result.png, 0) and index in self._asked:
+                    self._with_picture(self._cases.at(index), result)
         for unclaimed in filter(PNG_PATH.fullmatch, sizes):
             (folder / unclaimed).unlink()
 
@@ -75,9 +77,7 @@ class RunWriter:
         if result.status != "fooled" or case.image is None:
             return result
         pixels, png = result.apply(case.image), png_path(result)
-        PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
-            self._stored.folder / png, compress_level=1
-        )
+        PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(self.path / png, compress_level=1)
         return replace(result, png=png)
 
     def _append(self, data: bytes) -> None:
@@ -97,7 +97,7 @@ def open_run(
     device: str,
     settings: Description,
     inputs: Description,
-    cases: Sequence[Case],
+    cases: CaseList,
     predict: Predict | None = None,
 ) -> Iterator[RunWriter]:
     """Begin or resume a run. `predict` lets a model that has no hash be recognised by its answers."""
@@ -111,10 +111,12 @@ def open_run(
         stored = Manifest.read(folder) if is_run(folder) else None
         with open(journal.fileno(), "rb", closefd=False) as lines:
             lines.seek(0)
-            found = read_journal(lines, folder / JOURNAL)
+            found = read_journal(lines, folder / JOURNAL, stored or manifest)
         if stored is not None:
             refuse_other_run(folder, stored, manifest, found.entries, cases, predict)
-            manifest = replace(manifest, images=min(max(stored.images, len(cases)), inputs.get("count", len(cases))))
+            images = min(max(stored.images, len(cases)), inputs.get("count", len(cases)))
+            kept = {name: getattr(stored, name) for name in ("reading", "fast_path", "version_1_budget")}
+            manifest = replace(manifest, images=images, **kept)
         writer = RunWriter(StoredRun(folder, manifest, found.entries), cases, journal)
         with _reporting_write_failure(folder):
             if manifest != stored:

@@ -3,21 +3,47 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.core.case import Goal
 from onepixel_fast.core.edits import Edits, Image, Mask, Scores
+from onepixel_kernels.criterion import Criterion
 
 DEFAULT_BUDGET = 10_000
 
 
+class Costs(NamedTuple):
+    """Estimates, in plain passes of the model. They are the same on every run."""
+
+    exact: float = 1.0  # a query that differs from its base in one pixel
+    screened: tuple[float, ...] = ()  # a move on each of the screen's levels, narrowest first; empty with no screen
+
+
+class Screening(NamedTuple):
+    """A round for the screen. Its answers are approximate: they are not queries, and never a success."""
+
+    base: Edits
+    moves: Edits  # (n, edits, 2 + C), each painted over the base
+    level: int
+
+
+class Head(NamedTuple):
+    """A head start, from a search with a smaller budget or for another target."""
+
+    edits: Edits  # its best; empty if there was none
+    spares: Edits
+    queries: int
+    screened: int
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
-    image: Image
+    image: Image  # read-only
     goal: Goal
+    criterion: Criterion  # what the scores must meet, under the run's rule
     pixels: int  # at most the number of pixels that the mask allows
     mask: Mask | None
     budget: int
@@ -25,6 +51,7 @@ class Task:
     rng: np.random.Generator
     # Earlier searches' answers on this image. Reading them is free. Short candidates repeat their last edit.
     known: Callable[[], tuple[Edits, Scores]]
+    costs: Costs = Costs()  # noqa: RUF009 - a tuple
 
     @cached_property
     def allowed(self) -> NDArray[np.intp] | None:
@@ -39,13 +66,14 @@ class Task:
 
 
 class Search(Protocol):
-    def ask(self) -> Edits:
+    def ask(self) -> Edits | Screening:
         """The next round, C-contiguous `(n, at most pixels, 2 + C)`. An empty round ends the search."""
 
     def tell(self, scores: Scores, fitness: NDArray[np.float64]) -> None:
         """The answers to the whole last round. Higher fitness is better.
 
-        Fitness is the target's log-odds, or minus the label's; it is -inf where the scores are NaN.
+        Fitness follows the rule; for one class it is the target's log-odds, or minus the label's. It is -inf where
+        the scores are NaN.
         A round that ends the search is not told.
         """
 
@@ -67,3 +95,16 @@ class Strategy(Protocol):
         return DEFAULT_BUDGET
 
     def start(self, task: Task) -> Search: ...
+
+
+class FewestSearch(Search, Protocol):
+    def spares(self) -> Edits:
+        """Promising edits, best first, which a later search is given."""
+
+
+@runtime_checkable
+class SeeksFewest(Protocol):
+    """A strategy that chooses its own pixel counts under `fewest`. Any other is started again for each count."""
+
+    def start_fewest(self, task: Task, head: Head) -> FewestSearch:
+        """`task.budget` includes the head's queries."""

@@ -14,8 +14,5 @@ class SparseRS(Strategy):
     name: ClassVar[str] = "sparse-rs"
 
     def start(self, task: Task) -> Search:
-        targeted = task.goal.target is not None
-        share = TARGETED_SHARE if targeted else UNTARGETED_SHARE
-        return RandomWalk(
-            task.image.shape, task.pixels, task.allowed, task.goal.label, targeted, share, task.budget, task.rng
-        )
+        share = UNTARGETED_SHARE if task.goal.target is None else TARGETED_SHARE
+        return RandomWalk(task.image.shape, task.pixels, task.allowed, task.criterion, share, task.budget, task.rng)

@@ -6,7 +6,7 @@ from scipy.stats import binom
 
 import onepixel_fast as opf
 from onepixel_fast.api import accuracy
-from onepixel_fast.api.inputs import cases_for
+from onepixel_fast.api.job import cases_for
 from onepixel_fast.cli.options import ModelOptions
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.model.presets import as_options, presets
@@ -39,19 +39,18 @@ def test_a_handful_of_images_or_a_function_is_never_stopped(model):
     assert results.summary().misclassified == sum(seen) == 60
 
 
-def test_a_hard_first_class_does_not_stop_a_sorted_input(model, monkeypatch):
+def test_a_hard_first_class_does_not_stop_a_sorted_input(model):
     labels = np.repeat([0, 1, 2], 1000)
     cases = cases_for(model, tinted(np.maximum(labels, 1)), labels).first(500)
-    scored, right = [], accuracy.Batch.right
-    monkeypatch.setattr(accuracy.Batch, "right", lambda *batch: scored.append(len(batch[0].labels)) or right(*batch))
-    accuracy.refuse_near_chance(model, cases)
-    assert 0 < sum(scored) <= accuracy.MOST_IMAGES
+    assert 0 < accuracy.refuse_near_chance(model, cases).images <= accuracy.MOST_IMAGES
 
 
 @pytest.mark.parametrize("classes", [2, 3, 10, 100, 1000])
 def test_the_rule_rarely_stops_a_weak_model_and_rarely_misses_a_blind_one(classes):
     def chance_of_stop(true_accuracy, images):
-        stops = [right for right in range(images + 1) if accuracy.is_near_chance(Rate(right, images), classes)]
+        stops = [
+            right for right in range(images + 1) if accuracy.is_near_chance(Rate(right, images), images, 1 / classes)
+        ]
         return binom.pmf(stops, images, true_accuracy).sum()
 
     half_way = (1 + 1 / classes) / 2

@@ -54,8 +54,8 @@ def test_a_source_stands_in_for_a_model_and_its_answers_for_labels(model, model_
     assert outcome(opf.attack(model_file, images, budget=200)) == outcome(expected)
     by_function = opf.attack(brightest_channel, images, budget=200)
     assert [(r.label, r.status) for r in by_function] == [(2, "fooled"), (0, "fooled")]
-    assert expected.labelled
-    assert not by_function.labelled
+    assert expected.setup.labelled
+    assert not by_function.setup.labelled
 
 
 def test_the_mask_and_a_named_target_reach_the_search(model):

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("importable")
 
 @pytest.fixture
 def importable(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(onepixel_fast.__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(onepixel_fast.__file__).parents[1]), prepend=os.pathsep)
 
 
 def test_help_lists_every_command_and_imports_nothing_heavy():

@@ -115,7 +115,7 @@ def test_poor_accuracy_is_warned_of_and_near_chance_stops_unless_told(onepixel):
     np.savez("many.npz", images=tinted(labels), labels=labels)
     warned = onepixel(f"{attack} half")
     assert warned.exit_code == 0
-    assert re.search("(?s)Warning: clean accuracy is .* --bgr .* 100.0%", warned.stderr)
+    assert re.search("(?s)Warning: Clean accuracy is .* --bgr .* 100.0%", warned.stderr)
 
     np.savez("many.npz", images=tinted(labels & 2), labels=2 - (labels & 2))
     assert "Warning" not in onepixel(f"{attack} right").stderr

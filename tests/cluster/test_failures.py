@@ -50,7 +50,7 @@ def test_a_lost_scheduler_ends_the_run_which_then_resumes(processes, tmp_path, h
         wait_until((tmp_path / f"held-{worker.pid}").exists)
         with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
             scheduler.send_signal(getattr(signal, how))
-            with pytest.raises(opf.InputError, match="scheduler was lost"):
+            with pytest.raises(opf.ClusterError, match="scheduler was lost"):
                 run.result(60)
     (tmp_path / "hold").unlink()
     assert len(opf.load_results(tmp_path / "run")) >= 3
@@ -64,7 +64,7 @@ def test_no_worker_and_a_worker_of_another_version_are_refused(processes):
         client.run_on_scheduler(
             lambda: __import__("onepixel_fast.engine.cluster") and None
         )  # so that it answers in time
-        with impatient, pytest.raises(opf.InputError, match="no worker"):
+        with impatient, pytest.raises(opf.ClusterError, match="no worker"):
             opf.attack(Linear(), noise(2), client=client)
         processes.worker(*OLD_VERSION)
         for _ in ("it joins during the run", "it is there at the start"):

@@ -14,7 +14,7 @@ import onepixel_fast as opf
 from models_onnx import FOLDER
 from onepixel_fast.core.case import Case
 from onepixel_fast.engine import Settings
-from onepixel_fast.engine.cluster import feeder, run_cases_on_cluster
+from onepixel_fast.engine.cluster import Cluster, feeder
 from tests.cluster.processes import wait_until
 from tests.support.exact_models import Linear, noise, outcomes
 
@@ -70,8 +70,9 @@ def test_cases_in_flight_are_bounded_and_unreadable_ones_pass_through(shared, mo
             yield Case(index, "x", None, problem="damaged") if index % 50 == 0 else Case(index, "x", noise(1)[0])
 
     model, settings = opf.load_model(Linear()), Settings.of(strategy="random", budget=1)
-    stream = run_cases_on_cluster(model, cases(), settings, scheduler=shared.address)
-    seen = [(finished.case.index, finished.results[0].status, len(read) - done) for done, finished in enumerate(stream)]
+    with Cluster(scheduler=shared.address) as cluster:
+        stream = enumerate(cluster.run_cases(model, cases(), settings))
+        seen = [(finished.case.index, finished.results[0].status, len(read) - done) for done, finished in stream]
     assert sorted(index for index, _, _ in seen) == read
     assert sorted(index for index, status, _ in seen if status == "skipped") == [0, 50, 100]
     assert max(ahead for _, _, ahead in seen) <= 2 * 4 * feeder.CHUNKS_PER_THREAD * 3  # in flight, and read ahead
@@ -112,7 +113,7 @@ def test_a_model_that_cannot_be_sent_is_refused(shared):
 def test_the_model_of_a_client_that_died_is_unloaded_by_the_next(shared):
     with shared.client() as dead:
         cases = [Case(index, "x", image) for index, image in enumerate(noise(9))]
-        abandoned = run_cases_on_cluster(opf.load_model(Linear()), cases, Settings.of(budget=5), client=dead)
+        abandoned = Cluster(client=dead).run_cases(opf.load_model(Linear()), cases, Settings.of(budget=5))
         next(abandoned)
     with shared.client() as client:
         assert all(engines(client).values())

@@ -9,6 +9,7 @@ from scipy import stats
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
+from onepixel_fast.core.setup import Setup
 
 NO_EDITS = np.empty((0, 5), np.int32)
 EDIT = np.array([[1, 2, 255, 0, 0]], np.int32)
@@ -17,6 +18,7 @@ EDIT = np.array([[1, 2, 255, 0, 0]], np.int32)
 def result(index, status, target=None, **fields):
     edits = EDIT if status in ("fooled", "not_found") else NO_EDITS
     fields = {"id": str(index), "label": 0, "confidence": 0.75, "clean_classes": (0, 1)} | fields
+    fields["clean_right"] = status != "misclassified" if fields["clean_classes"] else None
     return Result(index=index, target=target, status=status, edits=edits, replaced=edits, **fields)
 
 
@@ -75,7 +77,10 @@ def test_nothing_attacked_has_no_success_rate(results):
 
 
 def test_the_models_own_answers_give_no_accuracy():
-    assert "unknown" in dict(Results([result(0, "fooled")], labelled=False).summary().rows())["Clean accuracy"]
+    assert (
+        "unknown"
+        in dict(Results([result(0, "fooled")], setup=Setup(labelled=False)).summary().rows())["Clean accuracy"]
+    )
 
 
 def test_results_are_a_sequence_in_input_order():

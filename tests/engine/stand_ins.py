@@ -1,10 +1,13 @@
 """A model whose fast path the tests can watch, resize or make wrong."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from onepixel_fast.core.case import Case
 from onepixel_fast.core.edits import apply_edits
 from onepixel_fast.engine import Settings, run_cases
+from onepixel_fast.evaluate.plan import Plan
 
 
 class WatchedModel:
@@ -13,11 +16,13 @@ class WatchedModel:
         self.slots, self.batch, self.sparse = slots, batch, sparse
         self.held, self.loads, self.untouched_calls, self.fast_calls = {}, [], [], []
 
-    def evaluator(self, shape, pixels):
-        self.planned_pixels = pixels
-        return _Evaluator(self)
+    is_function = False
 
-    def scores(self, images):
+    def plan(self, shape, pixels, **_):
+        self.planned_pixels = pixels
+        return SimpleNamespace(**vars(Plan(None, {})), kind="dense", evaluator=lambda: _Evaluator(self))
+
+    def scores_alone(self, images):
         self.untouched_calls.append(len(images))
         return self.function(images)
 

@@ -13,7 +13,7 @@ from tests.support.exact_models import Linear, Planted, noise, outcomes
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_results_do_not_depend_on_the_window_the_order_or_the_painted_base(strategy):
+def test_results_do_not_depend_on_the_batch_the_order_or_the_painted_base(strategy):
     cases, options = cases_of(noise(7)), {"strategy": strategy, "pixels": 3, "budget": 420, "stop": "paper"}
     alone = outcomes(run(WatchedModel(Linear(), slots=1), cases, **options))
     assert outcomes(run(WatchedModel(Linear(), slots=3, batch=999, sparse=True), cases[::-1], **options)) == alone
@@ -30,7 +30,7 @@ def test_one_candidate_rounds_are_batched_across_images():
     model = WatchedModel(Linear(), slots=16)
     run(model, cases_of(noise(48)), strategy="sparse-rs", pixels=2, budget=50, stop="never")
     assert np.mean([len(slots) for slots in model.fast_calls]) > 12
-    assert max(model.untouched_calls) > 4
+    assert set(model.untouched_calls) == {1}  # an answer that counts is given to that image alone
 
 
 def test_searches_that_keep_much_are_run_a_few_at_a_time(monkeypatch):
@@ -59,7 +59,7 @@ def test_images_of_different_sizes_and_unreadable_ones_can_share_a_run():
     assert [(r.status, r.reason) for r in results] == [("fooled", None), ("skipped", "damaged"), ("fooled", None)]
 
 
-def test_a_shared_base_is_painted_in_once_and_taken_out_again():
+def test_a_shared_base_is_painted_in_once_and_other_candidates_undo_it():
     def sweep(base, levels):
         return [[base, [2, 2, level]] for level in levels]
 
@@ -69,7 +69,7 @@ def test_a_shared_base_is_painted_in_once_and_taken_out_again():
     model, strategy = WatchedModel(function, sparse=True), Scripted(rounds, moves_one_pixel=True)
     run(model, cases_of([image]), strategy=strategy, pixels=2, stop="never")
     assert model.planned_pixels == 1
-    assert [np.argwhere(held[..., 0]).tolist() for held in model.loads] == [[], [[0, 0]], [[0, 1]], []]
+    assert [np.argwhere(held[..., 0]).tolist() for held in model.loads] == [[[0, 0]], [[0, 1]]]
     image[1, 1] = 5
     assert np.array_equal(strategy.told[-1], function(image[None]))
 
@@ -77,6 +77,11 @@ def test_a_shared_base_is_painted_in_once_and_taken_out_again():
 def test_a_cancelled_run_stops_in_the_middle_of_an_image():
     cancelled = Event()
     model = WatchedModel(Linear(), fast=lambda images: cancelled.set() or Linear()(images))
+
+    def pulse(live):
+        if cancelled.is_set():
+            raise CancelledError
+
     with pytest.raises(CancelledError):
-        list(run_cases(model, cases_of(noise(1)), Settings.of(strategy="de", stop="never"), cancelled))
+        list(run_cases(model, cases_of(noise(1)), Settings.of(strategy="de", stop="never"), pulse))
     assert len(model.fast_calls) == 1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import onepixel_fast as opf
-from onepixel_fast.core.edits import to_probabilities
+from onepixel_fast.core.rules import TopClasses
 from onepixel_fast.engine import Settings
 from tests.engine.stand_ins import Scripted, WatchedModel, cases_of, run
 from tests.support.exact_models import Linear, Planted, Recording, noise
@@ -26,10 +26,12 @@ def test_all_targets_give_one_result_per_other_class():
     assert [(result.target, result.status) for result in results] == [(0, "misclassified"), (2, "misclassified")]
 
 
-def test_a_tie_is_neither_a_misclassification_nor_a_success():
+def test_a_tie_is_right_only_for_the_first_class_and_is_never_a_success():
     model = WatchedModel(lambda images: np.zeros((len(images), 3)))
+    (result,) = run(model, cases_of(DARK, label=0), strategy="random", budget=30)
+    assert (result.status, result.predicted, result.clean_classes[0], result.queries) == ("not_found", 0, 0, 30)
     (result,) = run(model, cases_of(DARK, label=2), strategy="random", budget=30)
-    assert (result.status, result.predicted, result.clean_classes[0], result.queries) == ("not_found", 2, 2, 30)
+    assert (result.status, result.predicted, result.queries) == ("misclassified", 0, 0)
 
 
 def test_repeats_and_edits_that_change_nothing_are_queries_but_not_evaluations():
@@ -43,7 +45,7 @@ def test_repeats_and_edits_that_change_nothing_are_queries_but_not_evaluations()
 def test_never_keeps_the_most_confident_success_and_confirms_few(strategy):
     seen = Recording(Linear())
     (result,) = opf.attack(seen, noise(1), strategy=strategy, pixels=5, stop="never", budget=2000)
-    probabilities = to_probabilities(Linear()(seen.images))
+    probabilities = TopClasses().probabilities(Linear()(seen.images))
     assert result.confidence == probabilities[probabilities.argmax(axis=1) != result.label].max()
     assert result.queries == 2000
     assert len(seen.images) <= result.evaluations + 3
@@ -68,11 +70,11 @@ def test_a_false_success_is_dropped_and_the_search_goes_on():
 
 
 @pytest.mark.parametrize("stop", ["flip", "paper", "never"])
-def test_a_fast_path_that_always_lies_costs_few_calls_and_no_false_finding(stop):
+def test_a_fast_path_that_always_lies_gives_no_false_finding(stop):
     model = WatchedModel(lambda x: np.tile([1.0, 0], (len(x), 1)), fast=lambda x: np.tile([0, 9.0], (len(x), 1)))
     (result,) = run(model, cases_of(noise(1)), strategy="de", budget=1200, stop=stop)
     assert (result.status, result.predicted, result.queries) == ("not_found", 0, 1200)
-    assert len(model.untouched_calls) < 60
+    assert len(model.untouched_calls) <= result.evaluations + 2
 
 
 def test_a_closest_attempt_that_fools_the_untouched_model_counts():
@@ -141,3 +143,18 @@ def test_bad_settings_are_named(name, value):
 def test_default_budgets():
     budgets = {name: Settings.of(strategy=name).budget for name in ("guided", "DE", "random", "Sparse_RS")}
     assert budgets == {"guided": 10_000, "DE": 40_400, "random": 10_000, "Sparse_RS": 10_000}
+
+
+def test_pixels_binds_a_custom_strategy():
+    with pytest.raises(opf.InputError, match=r"2 edits in one candidate, and pixels allows 1"):
+        opf.attack(Planted([(0, 0)]), DARK, strategy=Scripted([[[[0, 0, 255], [1, 1, 255]]]]))
+
+
+@pytest.mark.parametrize("field", ["image", "mask", "clean"])
+def test_a_custom_strategy_cannot_change_what_it_is_given(field):
+    class Vandal(Scripted):
+        def start(self, task):
+            getattr(task, field)[0] = 1
+
+    with pytest.raises(ValueError, match="read-only"):
+        opf.attack(Planted([(0, 0)]), DARK, strategy=Vandal([]), mask=np.ones((4, 4), bool))

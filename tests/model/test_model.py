@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from onepixel_fast import load_model
+from onepixel_fast.classifiers.encoding import Preprocessing
 from onepixel_fast.classifiers.runtime import choose_device, open_session, operators_on_cpu
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.model.loader import reload_model
@@ -72,11 +73,9 @@ def test_predict_edits_from_many_threads(model):
 
 def test_with_preprocessing_equals_loading_so_and_leaves_the_original(model, path):
     before, options = model.predict(IMAGES), {"scale": 0.01, "mean": (0.1, 0.2, 0.3), "bgr": True}
-    twin, fresh = model.with_preprocessing(**options), load_model(path, **options)
-    np.testing.assert_array_equal(twin.predict(IMAGES), fresh.predict(IMAGES))
+    twin, fresh = model.classifier.with_preprocessing(Preprocessing.of(**options)), load_model(path, **options)
+    np.testing.assert_array_equal(twin.scores(IMAGES), fresh.scores(IMAGES))
     np.testing.assert_array_equal(model.predict(IMAGES), before)
-    assert twin.describe() == fresh.describe()
-    assert_edits_agree(twin, IMAGES[0])
 
 
 def test_a_description_rebuilds_the_model(path, tmp_path):

@@ -58,11 +58,7 @@ def test_the_export_reloads_and_is_removed_with_the_model():
     np.testing.assert_array_equal(reload_model(model.describe(), path).predict(IMAGES), model.predict(IMAGES))
     with pytest.raises(InputError, match="not on disk"):
         reload_model(model.describe())
-    twin = model.with_preprocessing()
     del model
-    gc.collect()
-    assert_answers_as(twin, NET)
-    del twin
     gc.collect()
     assert not path.parent.exists()
 

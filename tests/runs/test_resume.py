@@ -12,7 +12,8 @@ import onepixel_fast as opf
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.runs import load_results, open_run
 from onepixel_fast.runs.journal import read_journal
-from tests.support.inputs import SHAPE, brightest_channel, save_brightest_channel, save_picture
+from onepixel_fast.runs.manifest import Manifest
+from tests.support.inputs import SHAPE, brightest_channel, read_cases, save_brightest_channel, save_picture
 from tests.support.runs import IMAGES, LABELS, colour_model, read_lines, run, snapshot, write_lines
 
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -43,8 +44,9 @@ def test_a_cut_at_any_byte_keeps_exactly_the_whole_images(tmp_path):
     run(tmp_path, target="all", limit=2)
     data = (tmp_path / "results.jsonl").read_bytes()
     ends = np.cumsum([len(line) for line in data.splitlines(keepends=True)])[1::2]  # two targets an image
+    manifest = Manifest.read(tmp_path)
     for cut in range(len(data) + 1):
-        journal = read_journal(data[:cut].splitlines(keepends=True), tmp_path)
+        journal = read_journal(data[:cut].splitlines(keepends=True), tmp_path, manifest)
         assert len(journal.entries) == (ends - 1 <= cut).sum()
 
 
@@ -163,7 +165,7 @@ def test_a_folder_of_photos_may_move_but_not_be_renumbered(tmp_path):
         ("results.jsonl", "{}\n", "holds 'results.jsonl'"),
         ("run.json", '{"epochs": 3}', "not from a onepixel run"),
         ("run.json", "[1", "damaged"),
-        ("run.json", '{"format_version": 2}', "version 2, which is newer"),
+        ("run.json", '{"format_version": 3}', "version 3, which is newer"),
     ],
 )
 def test_someone_elses_folder_is_refused(tmp_path, name, text, cause):
@@ -173,11 +175,18 @@ def test_someone_elses_folder_is_refused(tmp_path, name, text, cause):
         load_results(tmp_path)
 
 
+SETTINGS = {"budget": 1, "pixels": 1, "fewest": False}
+
+
 def test_a_second_writer_is_refused_until_the_first_ends(tmp_path):
-    with open_run(tmp_path, model={}, device="cpu", settings={}, inputs={}, cases=[]):
+    with open_run(
+        tmp_path, model={}, device="cpu", settings=SETTINGS, inputs={"labelled": False}, cases=read_cases([])
+    ):
         assert_refused(tmp_path, "another attack is writing")
-    with open_run(tmp_path, model={}, device="cuda", settings={}, inputs={}, cases=[]) as again:
-        assert again.finished_count == 0
+    with open_run(
+        tmp_path, model={}, device="cuda", settings=SETTINGS, inputs={"labelled": False}, cases=read_cases([])
+    ) as again:
+        assert not again.results()
 
 
 def test_a_run_refused_before_its_first_result_does_not_claim_the_folder(tmp_path):

@@ -9,7 +9,7 @@ import onepixel_fast as opf
 from onepixel_fast.core.case import Case
 from onepixel_fast.runs.given import Given
 from tests.support.inputs import SHAPE, save_brightest_channel, save_picture
-from tests.support.runs import IMAGES, colour_model, onepixel, read_lines, run, snapshot, write_lines
+from tests.support.runs import IMAGES, LABELS, colour_model, onepixel, read_lines, run, snapshot, write_lines
 
 PNG = "adversarial/000000.png"
 
@@ -123,14 +123,15 @@ def test_carry_over_is_counted_and_the_other_model_may_need_its_own_preprocessin
 
     successes, plain = opf.load_results(folder).successes(), opf.load_model(other)
     answers = plain.predict(np.stack([result.apply(IMAGES[result.index]) for result in successes])).argmax(axis=1)
-    carried = sum(answer != result.label for answer, result in zip(answers, successes, strict=True))
+    right = plain.predict(IMAGES).argmax(axis=1) == LABELS
+    carried = [answer != hit.label for answer, hit in zip(answers, successes, strict=True) if right[hit.index]]
     outcome = onepixel("verify", folder, "--model", other)
-    assert (outcome.exit_code, f"{carried} of 4 successes carry over" in outcome.stdout) == (0, True)
+    assert (outcome.exit_code, f"{sum(carried)} of {len(carried)} successes carry over" in outcome.stdout) == (0, True)
 
 
 def test_images_that_the_other_model_already_gets_wrong_are_told_apart(folder):
     verification = opf.verify_run(folder, colour_model(lambda images: np.tile([5.0, 0, 0], (len(images), 1))))
-    assert (verification.carried_over.count, verification.carried_over.total, verification.wrong_before) == (2, 4, 2)
+    assert (verification.carried_over.count, verification.carried_over.total, verification.wrong_before) == (0, 2, 2)
 
 
 def test_another_model_must_fit_the_run(folder):

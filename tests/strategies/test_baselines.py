@@ -6,13 +6,15 @@ from scipy.stats import chisquare, norm
 
 import onepixel_fast as opf
 from onepixel_fast.core.case import Goal
+from onepixel_fast.core.rules import TopClasses
 from onepixel_fast.strategies.base import Task
 from tests.support.exact_models import Linear, noise
 
 
 def start(strategy, pixels=1, shape=(5, 9, 3), target=None, budget=10_000):
     image, rng = np.zeros(shape, np.uint8), np.random.default_rng(0)
-    return strategy.start(Task(image, Goal(0, target), pixels, None, budget, np.zeros(3), rng, list))
+    criterion = TopClasses().criterion(0, target, np.zeros(3))
+    return strategy.start(Task(image, Goal(0, target), criterion, pixels, None, budget, np.zeros(3), rng, list))
 
 
 def is_even(values, count):

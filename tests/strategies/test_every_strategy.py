@@ -47,8 +47,8 @@ def test_every_field_is_true_of_the_untouched_model(strategy, stop, pixels, targ
 def test_counts_agree_with_a_counting_model(strategy):
     counting = Recording(Linear())
     results = opf.attack(counting, noise(10), strategy=strategy, pixels=2, budget=333)
-    # Beyond the search: one clean prediction, and one confirmation of the success or the closest attempt.
-    assert len(counting.images) == sum(result.evaluations + 2 for result in results)
+    # Beyond the search: one clean prediction, and one confirmation of a success.
+    assert len(counting.images) == sum(result.evaluations + 1 + (result.status == "fooled") for result in results)
 
 
 def test_only_pixels_in_the_mask_are_ever_changed(strategy):

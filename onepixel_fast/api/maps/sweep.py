@@ -3,21 +3,23 @@
 from collections.abc import Callable
 from itertools import product
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onepixel_fast.api.inputs import cases_for
+from onepixel_fast.api.job import as_model, cases_for
 from onepixel_fast.api.maps.vulnerability import VulnerabilityMap
-from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores
+from onepixel_fast.core.case import Case
+from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores, apply_edits
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.margins import margins
 from onepixel_fast.data.images.pictures import is_picture
-from onepixel_fast.engine.batches import score_painted
-from onepixel_fast.engine.image_attack import check_clean
+from onepixel_fast.engine.image_attack import clean_label
+from onepixel_fast.evaluate.base import Evaluator
+from onepixel_fast.evaluate.paths import through_classifier
 from onepixel_fast.model import Model
-from onepixel_fast.model.loader import load_model
+from onepixel_kernels.criterion import Criterion
 
 # Margins below this are taken from the untouched model, so that the fast path's rounding never decides a sign.
 CLOSE_CALL = 0.01
@@ -27,9 +29,12 @@ LEAST_CANDIDATES = 1024  # in one call
 def vulnerability_map(
     model: Any,
     image: Any,
-    label: int | str | None = None,
+    label: Any = None,
     *,
+    target: int | str | None = None,
+    top: int = 1,
     all_levels: bool = False,
+    out: str | PathLike[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> VulnerabilityMap:
     """Try every pixel at every corner colour, where each channel is 0 or 255.
@@ -37,60 +42,105 @@ def vulnerability_map(
     Args:
         model: a `Model`, or anything that `load_model` takes with its defaults.
         image: one uint8 array or tensor, PIL image or file.
-        label: the true class, by index or name. By default, the model's own answer.
+        label: the true class, by index or name, or the true tags. By default, the model's own answer.
+        target: the class to reach, or the tag to change.
+        top: the label must leave the first so many classes, or the target must enter them.
         all_levels: try all 256 levels of a grey image, which settles whether a one-pixel attack exists.
+        out: a folder for the arrays and the heat map.
         progress: called with (pixels done, pixels in all).
     """
-    model = model if isinstance(model, Model) else load_model(model)
-    pixels, given, classes = _one_image(model, image, label)
-    shape = ImageShape(*pixels.shape)
+    model = as_model(model)
+    case, pixels, classes = _one_image(model, image, label, target)
+    shape, rule = ImageShape(*pixels.shape), model.rule(top)
     if all_levels and shape.channels != 1:
         raise InputError("Only a grey image can be tried at all levels; leave out all_levels (--all-levels).")
-    colours = np.array(list(product(range(256) if all_levels else (0, 255), repeat=shape.channels)), np.int32)
-    clean = model.scores(pixels[None])[0]
-    true_class = check_clean(clean, given, "the image")
-    evaluator = model.plan(shape, 1, exact=model.device == "cuda").evaluator(1)
-    evaluator.load(0, pixels)
+    if out is not None:
+        from onepixel_fast.api.maps.figure import prepare_folder, save_map
 
-    total = shape.height * shape.width
+        prepare_folder(Path(out).expanduser())
+    colours = np.array(list(product(range(256) if all_levels else (0, 255), repeat=shape.channels)), np.int32)
+    clean = model.scores_alone(pixels[None])[0]
+    truth, goal = clean_label(rule, clean, case.label, "the image"), case.target
+    if isinstance(goal, str) or (goal is not None and not 0 <= goal < len(clean)):
+        raise InputError(f"The target is {goal!r}; a map takes one of the model's {len(clean):,} classes.")
+    if goal is not None and (reason := rule.needless(clean, truth, goal)):
+        raise InputError(f"There is nothing to map: {reason}. Choose another target.")
+    right = rule.is_right(clean, truth, goal)
+    if not right and isinstance(truth, tuple) and goal is None:
+        raise InputError("Every tag of the image is wrong before any edit, so there is nothing to map.")
+    criterion = rule.criterion(truth, goal, clean)
+
+    def sweep(evaluator: Evaluator) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.intp], int]:
+        def winner(scores: Scores) -> int | None:
+            return rule.predicted(scores, clean, truth, goal)
+
+        return _sweep(model, evaluator, pixels, colours, criterion, winner, progress or (lambda done, total: None))
+
+    margin, chosen, leads_to, unanswered = sweep(model.plan(shape, 1, exact=True).evaluator(1))
+    if all_levels and not (margin < 0).any() and not model.is_function:
+        # Only the untouched model can say that no attack exists.
+        margin, chosen, leads_to, unanswered = sweep(through_classifier(model.prepare(shape), shape).evaluator(1))
+    found = VulnerabilityMap(
+        image=pixels,
+        label=truth,
+        clean_margin=-float(criterion.margins(clean)),
+        misclassified=not right,
+        margin=margin,
+        colour=colours[chosen].astype(np.uint8),
+        leads_to=leads_to,
+        colours_tried=len(colours),
+        exhaustive=all_levels and not unanswered,
+        reading=model.reading(rule),
+        target=goal,
+        classes=classes,
+    )
+    if out is not None:
+        save_map(found, Path(out).expanduser())
+    return found
+
+
+def _sweep(
+    model: Model,
+    evaluator: Evaluator,
+    image: Image,
+    colours: NDArray[np.int32],
+    criterion: Criterion,
+    winner: Callable[[Scores], int | None],
+    report: Callable[[int, int], None],
+) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.intp], int]:
+    """Per pixel: the lowest margin, its colour's index and what it leads to. Then how many answers were NaN."""
+    evaluator.load(0, image)
+    total = image[..., 0].size
     step = max(1, max(LEAST_CANDIDATES, 2 * evaluator.batch) // len(colours))
-    report = progress or (lambda done, total: None)
     parts, unanswered = [], 0
     for start in range(0, total, step):
         report(start, total)
-        edits = _edits_at(np.arange(start, min(start + step, total)), shape.width, colours)
+        edits = _edits_at(np.arange(start, min(start + step, total)), image.shape[1], colours)
         candidates = edits.reshape(-1, 1, edits.shape[-1])
         scores = np.array(evaluator.scores(np.zeros(len(candidates), np.int32), candidates))
         scores = scores.reshape(*edits.shape[:2], -1)
-        parts.append(_lowest_margins(model, pixels, edits, scores, true_class))
+        margin, chosen = _lowest_margins(model, image, edits, scores, criterion)
+        leads_to: NDArray[np.intp] = np.full(len(edits), -1)
+        for position in np.flatnonzero(margin < 0):
+            leads_to[position] = winner(scores[position, chosen[position]])
+        parts.append((margin, chosen, leads_to))
         unanswered += int(np.isnan(scores).any(axis=-1).sum())
     report(total, total)
     if 2 * unanswered > total * len(colours):
         raise InputError("The model returns NaN for most edits of the image; check its weights and its preprocessing.")
-
-    margin, chosen, winner = (np.concatenate(column).reshape(shape[:2]) for column in zip(*parts, strict=True))
-    return VulnerabilityMap(
-        image=pixels,
-        label=true_class,
-        clean_margin=float(margins(clean, true_class)),
-        margin=margin,
-        colour=colours[chosen].astype(np.uint8),
-        leads_to=np.where(margin < 0, winner, -1),
-        colours_tried=len(colours),
-        exhaustive=all_levels and not unanswered,
-        classes=classes,
-    )
+    margin, chosen, leads_to = (np.concatenate(column).reshape(image.shape[:2]) for column in zip(*parts, strict=True))
+    return margin, chosen, leads_to, unanswered
 
 
-def _one_image(model: Model, image: Any, label: int | str | None) -> tuple[Image, int | None, Any]:
+def _one_image(model: Model, image: Any, label: Any, target: Any) -> tuple[Case, Image, Any]:
     is_batch = isinstance(image, str | PathLike) or (not is_picture(image) and np.ndim(image) == 4)
-    cases = cases_for(model, image if is_batch else [image], "none" if label is None else [label])
+    cases = cases_for(model, image if is_batch else [image], "none" if label is None else [label], target=target)
     if len(cases) != 1:
         raise InputError(f"A map is of one image, and {len(cases):,} were given; choose one.")
     case = cases[0]
     if case.image is None:
         raise InputError(f"The image {case.id} is of no use: {case.problem}.")
-    return np.array(case.image, order="C"), case.label, cases.classes
+    return case, np.array(case.image, order="C"), cases.classes
 
 
 def _edits_at(positions: NDArray[np.intp], width: int, colours: NDArray[np.int32]) -> Edits:
@@ -102,17 +152,17 @@ def _edits_at(positions: NDArray[np.intp], width: int, colours: NDArray[np.int32
 
 
 def _lowest_margins(
-    model: Model, image: Image, edits: Edits, scores: Scores, label: int
-) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.intp]]:
-    """Per position: the lowest margin, its colour's index, and the class on top there. Corrects `scores` in place."""
-    margin = margins(scores, label)
+    model: Model, image: Image, edits: Edits, scores: Scores, criterion: Criterion
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Per position: the lowest margin and its colour's index. Corrects `scores` in place."""
+    margin = -criterion.margins(scores)
     confirmed = np.zeros(margin.shape, np.bool_)
     positions = np.arange(len(edits))
     while True:
         lowest = positions, np.nan_to_num(margin, nan=np.inf).argmin(axis=1)
         doubtful = (margin[lowest] < CLOSE_CALL) & ~confirmed[lowest]
         if not doubtful.any():
-            return margin[lowest], lowest[1], scores[lowest].argmax(axis=1)
+            return margin[lowest], lowest[1]
         chosen = positions[doubtful], lowest[1][doubtful]
-        scores[chosen] = score_painted(model, [(image, edit[None]) for edit in edits[chosen]])
-        margin[chosen], confirmed[chosen] = margins(scores[chosen], label), True
+        scores[chosen] = [model.scores_alone(apply_edits(image, edit[None])[None])[0] for edit in edits[chosen]]
+        margin[chosen], confirmed[chosen] = -criterion.margins(scores[chosen]), True

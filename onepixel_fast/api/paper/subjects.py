@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, overload
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from onepixel_fast.core.case import Case
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.rates import Rate
+from onepixel_fast.core.rules import TopClasses
 from onepixel_fast.data.cases import Cases, open_cases
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.model import Model
@@ -52,7 +53,7 @@ class Subject:
 
 
 @dataclass(frozen=True, eq=False)
-class Picked(Sequence[Case]):
+class Picked:
     """Some of the cases, renumbered. They keep their ids, so a search draws the same numbers in every protocol."""
 
     cases: Cases
@@ -63,13 +64,11 @@ class Picked(Sequence[Case]):
     def __len__(self) -> int:
         return len(self.positions)
 
-    @overload
-    def __getitem__(self, index: int) -> Case: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Case]: ...
-    def __getitem__(self, index: int | slice) -> Case | list[Case]:
-        if isinstance(index, slice):
-            return [self[each] for each in range(len(self))[index]]
+    @property
+    def indices(self) -> Sequence[int]:
+        return range(len(self))
+
+    def at(self, index: int) -> Case:
         case = self.cases[self.positions[index]]
         return replace(case, index=index, label=case.label if self.labelled else None, target=self.target)
 
@@ -119,6 +118,8 @@ def is_imagenet_model(model: Model) -> bool:
     count = model.class_count(np.zeros((1, *(model.image_shape or IMAGENET_SHAPE)), np.uint8))
     if count not in (len(CIFAR10_CLASSES), IMAGENET_CLASS_COUNT):
         raise InputError(f"{model.name} has {count:,} classes. Give models with 10 (CIFAR-10) or 1,000 (ImageNet).")
+    if model.rule() != TopClasses():
+        raise InputError(f"The paper's models pick one class, and {model.name} is read as tags. Add --no-multilabel.")
     return count == IMAGENET_CLASS_COUNT
 
 
@@ -148,11 +149,11 @@ def _survey(model: Model, resize: str | None, cases: Cases, seed: int) -> Subjec
         if not images:
             continue
         started = time.perf_counter()
-        probabilities = model.predict(np.stack(images))
+        scores = model.scores(np.stack(images))
         seconds += time.perf_counter() - started
-        for case, row in zip((case for case in batch if case.image is not None), probabilities, strict=True):
+        for case, row in zip((case for case in batch if case.image is not None), scores, strict=True):
             sample.append(case.index)
-            if case.label is None or row[case.label] == row.max():
+            if case.label is None or model.rule().answer_if_sound(row) == case.label:
                 right.append(case.index)
     if not sample:
         raise InputError(f"None of the images in {cases.source.location} can be read. Check the path and the files.")

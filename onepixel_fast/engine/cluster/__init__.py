@@ -7,6 +7,6 @@ from onepixel_fast.core.errors import InputError
 if find_spec("distributed") is None:
     raise InputError("Workers and clusters need Dask; install it with: pip install 'onepixel-fast[cluster]'")
 
-from onepixel_fast.engine.cluster.client import run_cases_on_cluster
+from onepixel_fast.engine.cluster.client import Cluster
 
-__all__ = ["run_cases_on_cluster"]
+__all__ = ["Cluster"]

@@ -8,7 +8,7 @@ from dask.utils import parse_timedelta
 from distributed import Client
 
 from onepixel_fast.classifiers.runtime import brief
-from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.errors import ClusterError, InputError
 
 RESUME = "What was finished is in the run folder, if there is one, and the same command resumes."
 
@@ -53,5 +53,5 @@ def call(client: Client, method: Callable[..., Any], *args: Any, timeout: float 
         raise scheduler_lost() from error
 
 
-def scheduler_lost() -> InputError:
-    return InputError(f"The connection to the Dask scheduler was lost; check that it is running. {RESUME}")
+def scheduler_lost() -> ClusterError:
+    return ClusterError(f"The connection to the Dask scheduler was lost; check that it is running. {RESUME}")

@@ -13,10 +13,10 @@ from distributed import Client, Future, KilledWorker
 
 import onepixel_fast
 from onepixel_fast.core.case import Case, Finished
-from onepixel_fast.core.errors import InputError
-from onepixel_fast.engine import Settings
+from onepixel_fast.core.errors import ClusterError
+from onepixel_fast.engine import Pulse, Settings
 from onepixel_fast.engine.cluster.connection import RESUME, call, patience, scheduler_lost
-from onepixel_fast.engine.cluster.worker import Outcome, attack_chunk
+from onepixel_fast.engine.cluster.worker import Outcome, attack_chunk, census
 from onepixel_fast.strategies import SparseRS
 
 CHUNK_SECONDS = 1.0
@@ -24,12 +24,16 @@ CHUNK_IMAGES, CHUNK_BYTES = 256, 8 * 2**20  # at most
 CHUNKS_PER_THREAD = 2  # one running, and one at hand
 SPARSE_RS_IMAGES = 16  # it asks for one candidate at a time, so only many images can fill a batch
 POLL_SECONDS = 0.5
+CENSUS_SECONDS = 3.0  # between asking the workers how far their images have come
 
 
 class Feeder:
-    def __init__(self, client: Client, engine: str, settings: Settings, first: Case, rest: Iterator[Case]) -> None:
+    def __init__(
+        self, client: Client, plugin: str, settings: Settings, first: Case, rest: Iterator[Case], pulse: Pulse | None
+    ) -> None:
         assert first.image is not None
-        self._client, self._engine = client, engine
+        self._client, self._plugin = client, plugin
+        self._settings, self._pulse = settings, pulse
         self._loop = call(client, _running_loop)
         self._waiting, self._unread = deque([first]), rest
         self._flying: dict[futures.Future[Outcome], list[Case]] = {}
@@ -39,11 +43,15 @@ class Feeder:
         self._size = self._smallest
         self._images = self._seconds = 0.0
         self._threads = 1
+        self._live: list[int] = []
+        self._next_census = time.monotonic() + CENSUS_SECONDS
         self._next_poll, self._last_manned = 0.0, time.monotonic()
 
     def results(self) -> Iterator[Finished]:
         while True:
             self._poll()
+            if self._pulse:
+                self._pulse(self._live)
             self._submit()
             if not self._flying:
                 return
@@ -52,8 +60,9 @@ class Feeder:
                 cases = self._flying.pop(gathered)
                 outcome = self._outcome(gathered, cases)
                 self._resize(len(cases), outcome.seconds)
+                self._live = []  # until the next census, since some of them have just finished
                 for case in cases:
-                    yield Finished(case, outcome.results[case.index])
+                    yield Finished(case, outcome.results[case.index], outcome.fast_path)
 
     def cancel(self) -> None:
         for gathering in self._flying:
@@ -66,12 +75,16 @@ class Feeder:
         self._next_poll = now + POLL_SECONDS
         threads = sum(call(self._client, self._client.nthreads).values())
         self._threads = max(1, threads)
+        if now >= self._next_census:
+            self._next_census = now + CENSUS_SECONDS
+            answers = call(self._client, self._client.run, census, self._plugin, on_error="ignore")
+            self._live = [asked for worker in answers.values() for asked in worker]
         if stream := self._client.scheduler_comm:
             stream.recent_message_log.clear()  # a debugging aid that would keep the last 1,000 chunks alive
         if threads:
             self._last_manned = now
         elif now - self._last_manned > 2 * patience():
-            raise InputError(f"The Dask cluster has had no worker for {2 * patience():.0f} s; start one. {RESUME}")
+            raise ClusterError(f"The Dask cluster has had no worker for {2 * patience():.0f} s; start one. {RESUME}")
 
     def _submit(self) -> None:
         while len(self._flying) < CHUNKS_PER_THREAD * self._threads:
@@ -85,8 +98,8 @@ class Feeder:
                 raise scheduler_lost()
             future = self._client.submit(
                 attack_chunk,
-                *(self._engine, onepixel_fast.__version__, cloudpickle.dumps(cases)),
-                key=(f"onepixel-{self._engine.split()[-1]}", next(self._numbers)),
+                *(self._plugin, onepixel_fast.__version__, self._settings.budget, cloudpickle.dumps(cases)),
+                key=(f"onepixel-{self._plugin.split()[-1]}", self._settings.budget, next(self._numbers)),
             )
             self._flying[asyncio.run_coroutine_threadsafe(_gather(future), self._loop)] = cases
 
@@ -94,7 +107,7 @@ class Feeder:
         try:
             return gathered.result()
         except KilledWorker as error:
-            raise InputError(
+            raise ClusterError(
                 f"Worker after worker died on the chunk that begins with image {cases[0].id}. The model may crash "
                 f"there, or the workers may have too little memory; see their logs. {RESUME}"
             ) from error

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from onepixel_fast.core.case import Goal
 from onepixel_fast.core.edits import Scores
 from onepixel_fast.strategies.guided import tuning
+from onepixel_kernels.criterion import Criterion
 
 Values = NDArray[np.float64]
 # (n, rivals): each rival's lead over the label, or over the target, in units of the clean margin.
@@ -22,39 +22,44 @@ LARGEST_LEAD = 1e9  # keeps sums of leads finite in the kernel's single precisio
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    pivot: int  # the label, which must be passed, or the target, which must pass all
-    targeted: bool
+    """The criterion's leads as rivals: those that could pass the label, or that the target must pass."""
+
+    criterion: Criterion
     named: NDArray[np.intp]  # rivals, nearest first
     others: NDArray[np.intp]
     others_scale: Values
-    unit: float
+    unit: float  # negative where every lead must be won, which turns a lead into the rival's
 
     @classmethod
-    def of(cls, goal: Goal, clean: Values) -> "Aim":
-        pivot = goal.label if goal.target is None else goal.target
-        ranked = np.argsort(-clean, kind="stable")
-        rivals = ranked[ranked != pivot]
-        unit = abs(float(clean[pivot] - clean[rivals[0]])) or 1.0
-        named, others = rivals[:NAMED_RIVALS], np.sort(rivals[NAMED_RIVALS:])
-        scale = np.ones(len(others))
-        gaps = clean[pivot] - clean[others]
-        if goal.target is None and len(gaps) and gaps.min() > 0:
+    def of(cls, criterion: Criterion, clean: Values) -> "Aim":
+        sign = -1 if criterion.every else 1
+        leads = sign * criterion.leads(clean[None])[0]
+        rivals, count = np.argsort(-leads, kind="stable"), NAMED_RIVALS + criterion.spare
+        named, others = rivals[:count], np.sort(rivals[count:])
+        scale, gaps = np.ones(len(others)), -leads[others]
+        if not criterion.every and len(gaps) and gaps.min() > 0:
             scale = gaps.min() / gaps  # all start level, so whichever has closed most of its own gap shows
-        return cls(pivot, goal.target is not None, named, others, scale, unit)
+        return cls(criterion, named, others, scale, sign * (abs(float(leads[rivals[criterion.spare]])) or 1.0))
+
+    @property
+    def one_rival_wins(self) -> bool:
+        return not self.criterion.every and not self.criterion.spare
 
     def leads(self, scores: Scores) -> Leads:
-        pivot = scores[:, self.pivot, None]
-        leads = scores[:, self.named] - pivot
+        every = self.criterion.leads(scores) / self.unit
+        leads = every[:, self.named]
         if len(self.others):
-            leads = np.column_stack([leads, ((scores[:, self.others] - pivot) * self.others_scale).max(axis=1)])
-        return (leads / self.unit).clip(-LARGEST_LEAD, LARGEST_LEAD)
+            leads = np.column_stack([leads, (every[:, self.others] * self.others_scale).max(axis=1)])
+        return leads.clip(-LARGEST_LEAD, LARGEST_LEAD)
 
     def value(self, leads: Leads, focus: Focus = "margin") -> Values:
         """Higher is better. The true margin is -1 on the clean image, and above 0 at a success."""
+        if spare := self.criterion.spare:
+            leads = np.sort(leads, axis=1)[:, :-spare]
         lead = leads[:, focus] if isinstance(focus, int) else leads.max(axis=1)
         if focus == "soft":
             lead += tuning.SOFTNESS * np.log(np.exp((leads - lead[:, None]) / tuning.SOFTNESS).sum(axis=1))
-        return -lead if self.targeted else lead
+        return -lead if self.criterion.every else lead
 
     def gains(self, leads: Leads, before: Leads, focus: Focus = "margin") -> Values:
         return self.value(leads, focus) - self.value(before, focus)

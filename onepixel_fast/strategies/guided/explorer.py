@@ -29,7 +29,7 @@ class Explorer:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.image = np.ascontiguousarray(task.image)
-        self.aim = Aim.of(task.goal, task.clean)
+        self.aim = Aim.of(task.criterion, task.clean)
         self.clean = self.aim.leads(task.clean[None])
         self.focus: Focus = "soft"
         self.queries = 0

@@ -64,7 +64,7 @@ def informed_start(explorer: Explorer, best: Candidate, pool: int) -> Edits:
     if rng.random() < KICK_CHANCE:
         return rng.permutation(best.edits)[: len(best.edits) // 2]
     rivals = explorer.clean.shape[1]
-    if rivals > 1 and not explorer.aim.targeted and rng.random() < RIVAL_CHANCE:
+    if rivals > 1 and explorer.aim.one_rival_wins and rng.random() < RIVAL_CHANCE:
         explorer.refocus(min(int(rng.geometric(NEARER_RIVAL_CHANCE)), rivals) - 1)
     else:
         explorer.refocus("soft")
