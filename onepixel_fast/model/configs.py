@@ -23,13 +23,17 @@ _CUSTOM_VISION = "customvision.preprocess."
 
 
 def read_configs(model: Path, given: Options) -> Options:
-    """What the files say. A part that is not understood is an error, unless the user has stated that part."""
+    """What the model's file and those beside it say.
+
+    A part that is not understood is an error, unless the user has stated that part.
+    """
     folder = model.parent
     if folder.name == "onnx" and not any(folder.glob("*config.json")):
         folder = folder.parent  # the Hub keeps exports in a subfolder
     config_file, processor_file = folder / "config.json", folder / "preprocessor_config.json"
     config, processor = _read(config_file), _read(processor_file)
-    found = _take(_class_names, config, config_file, given, "classes")
+    found = metadata_options(_metadata(model), given, f"The metadata of {model.name}")
+    found |= _take(_class_names, config, config_file, given, "classes")
     if processor:
         processor = processors.completed(processor, config)
         found |= _take(processors.normalisation, processor, processor_file, given, "mean", "std")
@@ -44,6 +48,26 @@ def read_configs(model: Path, given: Options) -> Options:
         found["channels"] = config["num_channels"]
     if config.get("problem_type") == "multi_label_classification":
         found["multilabel"] = True
+    return found
+
+
+def module_options(module: Any, given: Options) -> Options:
+    """What a timm module says of itself. A module that merely holds one may preprocess in its own way."""
+    if type(module).__name__.endswith("DataParallel"):
+        module = module.module
+    if not isinstance(settings := getattr(module, "pretrained_cfg", None), Mapping) or not settings:
+        return {}
+    found = timm_options(settings, given)
+    # timm leaves the settings as they were when a model is built with another in_chans or img_size.
+    channels = next((part.in_channels for part in module.modules() if type(part).__name__ == "Conv2d"), None)
+    if channels == 1 != found.get("channels", 1):
+        if not given.keys() >= {"mean", "std"}:
+            raise InputError("The module takes grey images, but its pretrained_cfg is for colour. Give mean= and std=.")
+        found["channels"] = 1
+    if size := getattr(getattr(module, "patch_embed", None), "img_size", None):
+        found["size"] = (size, size) if isinstance(size, int) else tuple(size)
+    if (names := settings.get("label_names")) and len(names) == getattr(module, "num_classes", None):
+        found["classes"] = names
     return found
 
 
@@ -93,6 +117,17 @@ def _take(part: Part, settings: Any, source: object, given: Options, *stated: st
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         options = ", ".join(f"{name}= (--{name.replace('_', '-')})" for name in stated)
         raise InputError(f"{source} is not understood: {cause}. Give {options} yourself.") from error
+
+
+def _metadata(model: Path) -> dict[str, str]:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        entries = onnx.load(model, "protobuf", load_external_data=False).metadata_props
+    except (OSError, DecodeError):
+        return {}  # loading the graph says what is wrong with the file
+    return {entry.key: entry.value for entry in entries}
 
 
 def _read(path: Path) -> Options:

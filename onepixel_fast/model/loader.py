@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from onepixel_fast.data.images.arrays import to_numpy
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.data.labels.classes import class_names
 from onepixel_fast.model import zoo
-from onepixel_fast.model.configs import Options, read_configs
+from onepixel_fast.model.configs import Options, module_options, read_configs, resize_from
 from onepixel_fast.model.model import Model, Provenance
 
 ModelSource = str | os.PathLike[str] | Callable[..., Any]
@@ -52,7 +53,7 @@ def load_model(
 
     A graph or module is fed `(pixel * scale - mean) / std`, by default with scale 1/255, mean 0 and std 1. With
     `bgr` the channels are swapped first. An option left as None takes a named model's own value, or the one in the
-    Hugging Face configuration beside a file (unless `configs` is false), or else its default.
+    model's configuration files, metadata or timm `pretrained_cfg` (unless `configs` is false), or else its default.
 
     With `threshold`, a two-class model answers class 1 when its probability is above it. With `multilabel`, each
     output is a tag of its own; a graph that ends in several sigmoids is read so unless it is false.
@@ -89,7 +90,7 @@ def load_model(
             path,
             preprocessing=preprocessing,
             usual_preprocessing=_pick(usual, _PREPROCESSING),
-            usual_shape=_image_shape((*usual["size"], usual.get("channels", 3))) if "size" in usual else None,
+            usual_shape=_usual_shape(usual),
             **shared,
             **feeding,
         )
@@ -99,6 +100,9 @@ def load_model(
     elif "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
         from onepixel_fast.classifiers.torch_module import TorchClassifier
 
+        usual = module_options(source, given) if configs else {}
+        preprocessing = _pick(usual, _PREPROCESSING) | preprocessing
+        shared["image_shape"] = shared["image_shape"] or _usual_shape(usual)
         classifier = TorchClassifier(source, preprocessing=Preprocessing.of(**preprocessing), **shared, **feeding)
         provenance = Provenance(classifier.module, type(source).__name__, "module", scores, **feeding, **deciding)
     elif callable(source):
@@ -113,7 +117,7 @@ def load_model(
             f"from images to scores, or one of {', '.join(zoo.NAMES)}."
         )
     names = given.get("classes", usual.get("classes"))
-    return Model(classifier, provenance, None if names is None else class_names(names), _resize(given, usual))
+    return Model(classifier, provenance, None if names is None else class_names(names), resize_from(given, usual))
 
 
 def reload_model(
@@ -141,7 +145,9 @@ def reload_model(
     }
     if description["kind"] == "module" and not callable(source):  # its export has one output, already chosen
         options |= {"output": None, "layout": options["layout"] or "nchw"}
-    return load_model(source, device=device, threads=threads, configs=False, **(options | overrides))
+    model = load_model(source, device=device, threads=threads, configs=False, **(options | overrides))
+    model.resize = replace(model.resize, rounding=Resize.from_description(resize).rounding)
+    return model
 
 
 def _model_file(path: Path) -> Path:
@@ -162,19 +168,14 @@ def _thresholds(given: float | Sequence[float]) -> tuple[float, ...]:
     return tuple(values.tolist())
 
 
+def _usual_shape(usual: Options) -> ImageShape | None:
+    return _image_shape((*usual["size"], usual.get("channels", 3))) if "size" in usual else None
+
+
 def _image_shape(sizes: Sequence[int]) -> ImageShape:
     if isinstance(sizes, str) or not isinstance(sizes, Iterable) or len(sizes) != 3:
         raise InputError(f"image_shape is {sizes!r}; give height, width and channels, such as 224,224,3.")
     return check_shape(ImageShape(*(check_count("A size in image_shape", size, 1) for size in sizes)))
-
-
-def _resize(given: Options, usual: Options) -> Resize:
-    options = {"resize": "crop" if "crop_fraction" in given else "stretch", "filter": "bilinear", **usual, **given}
-    mode = str(options["resize"]).lower()
-    if mode != usual.get("resize") and "crop_fraction" not in given:
-        options["crop_fraction"] = 1.0  # the configured one belongs to the configured mode
-    stated = bool(_pick(usual | given, ("resize", "filter", "crop_fraction")))
-    return Resize(mode, str(options["filter"]).lower(), options.get("crop_fraction", 1.0), stated)
 
 
 def _check_function_options(preprocessing: Preprocessing, device: str, layout: str | None, output: str | None) -> None:

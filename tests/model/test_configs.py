@@ -2,6 +2,7 @@
 
 import json
 
+import onnx
 import pytest
 
 from onepixel_fast import load_model
@@ -9,6 +10,7 @@ from onepixel_fast.classifiers.encoding import Preprocessing
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.model.configs import metadata_options, read_configs
+from onepixel_fast.model.loader import reload_model
 from tests.support.exports import export, network
 
 HALVES = {"do_normalize": True, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
@@ -172,3 +174,33 @@ def test_custom_vision_s_files_beside_the_model(load, tmp_path):
     (tmp_path / "labels.txt").write_text("w\nx\nzed\nwhy")
     model = load({}, {})
     assert (model.preprocessing, model.classes) == (Preprocessing.of(scale=1, bgr=True), ("w", "x", "zed", "why"))
+
+
+def test_a_file_s_metadata_is_used(graph, tmp_path):
+    model = onnx.load_from_string(graph)
+    metadata = {"task": "classify", "imgsz": "[8, 8]", "names": str(dict(enumerate("wxyz")))}
+    onnx.helper.set_model_props(model, metadata | {"Image.BitmapPixelFormat": "Bgr8"})
+    onnx.save(model, tmp_path / "m.onnx")
+    loaded = load_model(tmp_path / "m.onnx", image_shape=(8, 8, 3))
+    assert (loaded.classes, loaded.resize, loaded.preprocessing.bgr) == (tuple("wxyz"), Resize("crop"), True)
+    assert load_model(tmp_path / "m.onnx", configs=False).classes is None
+
+
+def test_a_timm_module_brings_its_preprocessing():
+    settings = {"input_size": (3, 16, 16), "interpolation": "bicubic", "crop_pct": 0.95, "mean": (0.1, 0.2, 0.3)}
+    colour, grey = network(), network(channels=1)
+    colour.pretrained_cfg = grey.pretrained_cfg = {**settings, "std": (1, 2, 3)}
+    model = load_model(colour, std=4)
+    assert (model.image_shape, model.resize) == ((16, 16, 3), Resize("crop", "bicubic", 0.95))
+    assert model.preprocessing == Preprocessing.of(mean=(0.1, 0.2, 0.3), std=4)
+    assert load_model(colour, configs=False).preprocessing == Preprocessing()
+    with pytest.raises(InputError, match=r"grey.*mean="):
+        load_model(grey)
+    assert load_model(grey, mean=0.5, std=0.5).image_shape == (16, 16, 1)
+
+
+def test_a_reloaded_model_resizes_as_recorded(load):
+    description = load({"image_processor_type": "ConvNextImageProcessor", "size": 16}).describe()
+    assert description["resize"]["rounding"] == "transformers"
+    for resize in (description["resize"], {"mode": "crop", "filter": "box", "crop_fraction": 0.95}):
+        assert reload_model(description | {"resize": resize}).describe()["resize"] == resize
