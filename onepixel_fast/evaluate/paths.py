@@ -32,6 +32,8 @@ from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, simplify,
 from onepixel_fast.evaluate.lanes import Pace
 from onepixel_fast.evaluate.pace import choose_pace
 
+_FEW = 3
+
 
 def through_classifier(classifier: Classifier, shape: ImageShape) -> DensePath:
     """For a model that only takes images. It gets a copy, which it may keep or change."""
@@ -83,8 +85,10 @@ class Simplified:
         self.cost = max(sum(map(self._costs.dense, graph)) / self._batch, 1)  # estimated nanoseconds of a plain pass
         free_batch(graph, self._batch)
 
-    def rewrite(self, pixels: int, end: int | None = None) -> Rewrite:
-        return rewrite(self._model, self._shape, self._encoding, pixels, self._costs, end=end)
+    def rewrite(self, pixels: int, end: int | None = None, few: bool = False) -> Rewrite:
+        """`few` plans for runs of only a few candidates, such as the best of a screened round."""
+        costs = dataclasses.replace(self._costs, candidates=_FEW) if few else self._costs
+        return rewrite(self._model, self._shape, self._encoding, pixels, costs, end=end)
 
     def screens(self) -> list[Rewrite]:
         """One for each level, narrowest first."""

@@ -142,7 +142,7 @@ class _Planner:
 
     def _promising_cone(self, simplified: Simplified) -> Rewrite | None:
         try:
-            rewritten = self._attempt(lambda: simplified.rewrite(self._pixels))
+            rewritten = self._attempt(lambda: simplified.rewrite(self._pixels, few=self._screened))
             if simplified.cost < _HOPELESS_GAIN * rewritten.cost:
                 raise Declined(f"it would save nothing; it stops {rewritten.stop}")
         except Declined as reason:

@@ -1,7 +1,4 @@
-"""Estimated nanoseconds for each kind of work. They choose each layer's form, and where the cone ends.
-
-Estimates rather than timings decide, so that a model gets the same arithmetic on every run.
-"""
+"""Estimated nanoseconds for each kind of work. They choose each layer's form, and where the cone ends."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +10,14 @@ from onepixel_fast.evaluate.graph.nodes import attribute, values_per_batch
 VECTOR = 16  # channels that a kernel computes at once; fewer cost the same
 FREE = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout"}
 FUSED_INTO_CONV = {"Relu", "Clip", "LeakyRelu", "Add", "Sum"}
+# How many plain passes over its values an operator is worth, where that is not one.
 PASSES = {"LRN": 60, "Pow": 20, "Erf": 4, "Gelu": 5, "Transpose": 2, "Sigmoid": 2, "Tanh": 2, "Softmax": 5}
+
+_STORE = 1 / 2  # a product only writes its output, which is half of a pass
+_UNFOLD = 1 / 3  # a dense convolution reads each input once for each tap, but from the nearest cache
+_DEPTHWISE = 3  # its multiply-adds reuse nothing, so each costs this many of a matrix product's
+_TO_BYTES = 5  # passes that find each row's largest value, divide by it and round
+_FROM_BYTES = 1.5  # passes that turn sums of integers back into floats
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,10 @@ class Costs:
     row: float  # building an index and following it
     operator: float  # a candidate's share of starting an operator
     scatters: bool  # whether adding into rows is fast and repeatable
+    byte_product: float | None = None  # one multiply-add in 8 bits, where the runtime has it
+    candidates: int = 12  # how many share a run of a large model
 
-    def move(self, rows: float, width: int) -> float:
+    def move(self, rows: float, width: float) -> float:
         """Gathering or scattering rows."""
         return self.operator + rows * (self.row + width * self.element)
 
@@ -32,8 +38,18 @@ class Costs:
         """An elementwise operator."""
         return self.operator + rows * width * self.element * PASSES.get(op_type, 1)
 
-    def multiply(self, rows: float, depth: float, width: int) -> float:
-        return self.sweep(rows, width) / 2 + rows * depth * VECTOR * math.ceil(width / VECTOR) * self.product
+    def multiply(self, rows: float, depth: float, width: int, in_bytes: bool = False) -> float:
+        products = rows * depth * VECTOR * math.ceil(width / VECTOR)
+        if in_bytes and self.byte_product:
+            return self.sweep(rows, width) * (_STORE + _FROM_BYTES) + products * self.byte_product
+        return self.sweep(rows, width) * _STORE + products * self.product
+
+    def to_bytes(self, rows: float, width: int) -> float:
+        return self.sweep(rows, width) * _TO_BYTES
+
+    def depthwise(self, rows: float, taps: float, width: int) -> float:
+        """The runtime's own depthwise convolution."""
+        return self.multiply(rows, taps * _DEPTHWISE, width)
 
     def transform(self, columns: float, inputs: int, outputs: int) -> float:
         """A small constant matrix times a wide one, which is packed first."""
@@ -41,7 +57,7 @@ class Costs:
 
     def stream(self, weights: int) -> float:
         """A candidate's share of packing weights that the runtime cannot pack in advance."""
-        return weights * self.element / 12
+        return weights * self.element / self.candidates
 
     def dense(self, node: ir.Node) -> float:
         """The node as it stands in the user's graph, for a batch of the size that its shapes record."""
@@ -50,8 +66,8 @@ class Costs:
         if node.op_type == "Conv" and weights is not None and weights.is_static():
             width, *taps = weights.numpy()
             depthwise = taps[0] == 1 and attribute(node, "group", 1) > 1
-            depth = math.prod(taps) * (3 if depthwise else 1)
-            return self.multiply(size / width, depth, width) + self.sweep(size / width, depth) / 3
+            depth = math.prod(taps) * (_DEPTHWISE if depthwise else 1)
+            return self.multiply(size / width, depth, width) + self.sweep(size / width, depth) * _UNFOLD
         if node.op_type in ("Gemm", "MatMul") and size and (shape := node.outputs[0].shape):
             width = shape.numpy()[-1]
             return self.multiply(size / width, values_per_batch(first) * width / size, width)
@@ -62,7 +78,7 @@ class Costs:
 
 COSTS = {
     # One AVX-512 core. Narrower processors multiply more slowly still, which favours the cone.
-    "cpu": Costs(product=0.0072, element=0.085, row=3.5, operator=50, scatters=True),
+    "cpu": Costs(product=0.0072, element=0.085, row=3.5, operator=50, scatters=True, byte_product=0.002),
     # An H100 at TF32, from its arithmetic rate and its memory and bus bandwidths.
     "cuda": Costs(product=1.6e-5, element=0.003, row=0.3, operator=3, scatters=False),
 }

@@ -12,6 +12,8 @@ from onnx_ir.tape import Tape
 # A constant, or a constant of another graph, is taken in as it is used.
 Operand = ir.Value | ir.LazyTensor | ArrayLike | None
 
+_RUNTIME_DOMAIN = "com.microsoft"
+
 
 def reshaped(weights: NDArray[Any], *shape: int) -> ir.LazyTensor:
     """Reshaping a transposed view copies it. This waits until the graph is saved, and many never are."""
@@ -40,6 +42,11 @@ class GraphBuilder:
 
     def op(self, op_type: str, *operands: Operand, **attributes: Any) -> ir.Value:
         return self._tape.op(op_type, list(map(self._value, operands)), attributes)
+
+    def runtime_op(self, op_type: str, *operands: Operand) -> ir.Value:
+        """One of ONNX Runtime's own operators."""
+        self._graph.opset_imports[_RUNTIME_DOMAIN] = 1
+        return self._tape.op(op_type, list(map(self._value, operands)), domain=_RUNTIME_DOMAIN)
 
     def copy(self, node: ir.Node, operands: Sequence[Operand], **changed: Any) -> Sequence[ir.Value]:
         """The same operator on other operands."""

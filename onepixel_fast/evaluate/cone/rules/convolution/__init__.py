@@ -1,4 +1,4 @@
-"""Convolutions. They are linear, so only the change in their input is multiplied, in the cheapest of four forms."""
+"""Convolutions. They are linear, so only the change in their input is multiplied, in its cheapest form."""
 
 from typing import Any
 
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.patch import Patch
-from onepixel_fast.evaluate.cone.rules.convolution import crosswise, gathering, scattering, winograd
+from onepixel_fast.evaluate.cone.products import Factor, precisions
+from onepixel_fast.evaluate.cone.rules.convolution import blockwise, crosswise, gathering, scattering, winograd
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution
 from onepixel_fast.evaluate.cone.rules.elementwise import AnyRows, along_last_axis
 from onepixel_fast.evaluate.cone.rules.windows import sliding_window
 from onepixel_fast.evaluate.graph.nodes import attribute, constant
 
-FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms)
+FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms, blockwise.forms)
 
 
 def conv(node: ir.Node, x: Patch) -> Patch:
@@ -25,7 +26,9 @@ def conv(node: ir.Node, x: Patch) -> Patch:
     if groups == 1 and all(map(np.array_equal, window, Window.identity(x.region.height, x.region.width))):
         return per_position(node, x, weights[0, 0], constant(node, 2))
     y = Patch(x.trace, node.outputs[0], x.axes, x.trace.spread(x.region, window))
-    convolution = Convolution(x, y, window, weights, groups)
+    convolution = Convolution(
+        x, y, window, weights, groups, attribute(node, "strides", (1, 1)), attribute(node, "dilations", (1, 1))
+    )
     form = min((form for forms in FORMS for form in forms(convolution)), key=lambda form: form.cost)
     x.trace.spend(form.cost, form.widest)
     form.write()
@@ -40,6 +43,14 @@ def channel_matmul(node: ir.Node, x: AnyRows) -> AnyRows:
 
 
 def per_position(node: ir.Node, x: AnyRows, weights: NDArray[Any], bias: NDArray[Any] | None) -> AnyRows:
-    trace = x.trace
-    trace.spend(trace.costs.multiply(x.count, *weights.shape), x.count * weights.shape[1])
+    trace, costs, (depth, width) = x.trace, x.trace.costs, weights.shape
+    in_float = costs.multiply(x.count, depth, width)
+    in_bytes = costs.multiply(x.count, depth, width, in_bytes=True) + costs.to_bytes(x.count, depth)
+    # Only a change is small enough to round, and working with one takes clean rows on both sides.
+    around = sum(costs.move(x.count, size) + costs.sweep(x.count, size) for size in weights.shape)
+    if precisions(trace)[-1] and in_bytes + around < in_float:
+        trace.spend(in_bytes, x.count * width)
+        change = Factor.emit(trace, x.emit_delta(), in_bytes=True)
+        return x.like(node.outputs[0], delta=change.emit_times(weights, depth, width))
+    trace.spend(in_float, x.count * width)
     return x.like(node.outputs[0], new=trace.op("Gemm", x.emit_new(), weights, bias))

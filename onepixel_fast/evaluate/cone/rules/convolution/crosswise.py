@@ -9,7 +9,7 @@ from onepixel_fast.evaluate.graph.builder import reshaped
 
 
 def forms(conv: Convolution) -> Iterator[Form]:
-    x, y, window, weights, groups = conv
+    x, y, window, weights, groups, *_ = conv
     trace, op, costs = x.trace, x.trace.op, x.trace.costs
     if not costs.scatters or groups > 1:
         return

@@ -1,6 +1,6 @@
 """What the forms of a convolution share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ class Convolution(NamedTuple):
     window: Window
     weights: NDArray[Any]  # (y taps, x taps, inputs per group, outputs)
     groups: int
+    strides: Sequence[int]
+    dilations: Sequence[int]
 
     @property
     def depthwise(self) -> bool:

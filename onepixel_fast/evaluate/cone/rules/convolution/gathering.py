@@ -9,7 +9,7 @@ from onepixel_fast.evaluate.graph.builder import reshaped
 
 
 def forms(conv: Convolution) -> Iterator[Form]:
-    x, y, window, weights, groups = conv
+    x, y, window, weights, groups, *_ = conv
     op, costs, depth = x.trace.op, x.trace.costs, weights.shape[2]
     taps = y.count * window.taps
 

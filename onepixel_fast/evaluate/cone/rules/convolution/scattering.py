@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from onepixel_fast.evaluate.cone.geometry import Reach, Table, Window, expected_count, reads_any
+from onepixel_fast.evaluate.cone.products import Factor, precisions
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
-from onepixel_fast.evaluate.graph.builder import reshaped
 from onepixel_kernels.cone import Link
 
 
@@ -38,31 +38,33 @@ def forms(conv: Convolution) -> Iterator[Form]:
     def splits(axis: int) -> list[list[list[int]]]:
         return _splits(reaches[axis], [tap for tap in range(reaches[axis].shape[1]) if landing(axis, (tap,)).any()])
 
-    def tap_group(y_taps: list[int], x_taps: list[int]) -> TapGroup:
+    def tap_group(y_taps: list[int], x_taps: list[int], in_bytes: bool) -> TapGroup:
         lands = landing(0, tuple(y_taps)), landing(1, tuple(x_taps))
         rows, taps = expected_count(*lands, x.trace.pixels), len(y_taps) * len(x_taps)
         compact = not all(map(np.array_equal, lands, x.region.reach))
-        cost = costs.move(rows * taps, y.width) if conv.depthwise else costs.multiply(rows, x.width, taps * y.width)
-        cost += costs.move(rows * taps, y.width) + costs.sweep(y.count, y.width) + compact * costs.move(rows, x.width)
+        scatter = costs.move(rows * taps, y.width)
+        cost = scatter if conv.depthwise else costs.multiply(rows, x.width, taps * y.width, in_bytes)
+        cost += scatter + costs.sweep(y.count, y.width) + compact * costs.move(rows, x.width / (4 if in_bytes else 1))
         return TapGroup(y_taps, x_taps, compact, cost, rows * taps * y.width)
 
-    for y_split, x_split in product(splits(0), splits(1)):
-        if groups := [tap_group(*taps) for taps in product(y_split, x_split)]:
-            cost, widest = sum(group.cost for group in groups), max(group.values for group in groups)
-            yield Form(cost, widest, partial(_write, conv, reaches, groups))
+    for y_split, x_split, in_bytes in product(splits(0), splits(1), [False] if conv.depthwise else precisions(x.trace)):
+        if groups := [tap_group(*taps, in_bytes) for taps in product(y_split, x_split)]:
+            cost = sum(group.cost for group in groups) + in_bytes * costs.to_bytes(x.count, x.width)
+            yield Form(cost, max(group.values for group in groups), partial(_write, conv, reaches, groups, in_bytes))
 
 
-def _write(conv: Convolution, reaches: Window, groups: list[TapGroup]) -> None:
-    x, y, op = conv.x, conv.y, conv.x.trace.op
+def _write(conv: Convolution, reaches: Window, groups: list[TapGroup], in_bytes: bool) -> None:
+    x, y, trace, op = conv.x, conv.y, conv.x.trace, conv.x.trace.op
+    changes = Factor.emit(trace, x.emit_delta(), in_bytes)
     for group in groups:
         window = Window(reaches.y[:, group.y_taps], reaches.x[:, group.x_taps])
-        _, *kept = x.trace.program.taps(x.region, y.region, window, Link.SCATTER, group.compact)
-        rows = op("Gather", x.emit_delta(), x.trace.index(kept[0])) if kept else x.emit_delta()
+        _, *kept = trace.program.taps(x.region, y.region, window, Link.SCATTER, group.compact)
+        landed = changes.emit_picked(trace.index(kept[0])) if kept else changes
         weights = conv.weights[_as_slice(group.y_taps), :][:, _as_slice(group.x_taps)]
         if conv.depthwise:
-            products = op("Mul", op("Unsqueeze", rows, [1]), weights.reshape(-1, y.width))
+            products = op("Mul", op("Unsqueeze", landed.rows, [1]), weights.reshape(-1, y.width))
         else:
-            products = op("MatMul", rows, reshaped(weights.transpose(2, 0, 1, 3), x.width, window.taps * y.width))
+            products = landed.emit_times(weights.transpose(2, 0, 1, 3), x.width, window.taps * y.width)
         y.emit_add_through(window, x.region, products, compact=group.compact)
 
 
