@@ -53,6 +53,22 @@ class Result:
         """The label, or the true tags."""
         return self.label if self.tags is None else self.tags
 
+    @property
+    def attacked(self) -> bool:
+        return self.status in ("fooled", "not_found")
+
+    @property
+    def pixels(self) -> int | None:
+        """How many the success changes. None if there is none."""
+        return len(self.edits) if self.status == "fooled" else None
+
+    @property
+    def clean_label_probability(self) -> float | None:
+        """None for tags, and for an attacked image whose label was outside the first five."""
+        if self.label in self.clean_classes:
+            return dict(zip(self.clean_classes, self.clean_probabilities, strict=False)).get(self.label)
+        return None if len(self.edits) else self.label_probability
+
     def apply(self, image: Image) -> Image:
         """A copy of the image, which must be at the model's input size, with the edits painted in."""
         given, shape = np.shape(image), self.image_shape

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import overload
 
+from onepixel_fast.core.curve import Curve
+from onepixel_fast.core.gate import Gate
 from onepixel_fast.core.result import Record, Result
 from onepixel_fast.core.setup import Setup
-from onepixel_fast.core.summary import Summary, html_table
+from onepixel_fast.core.summary import Summary
+from onepixel_fast.core.words import html_table
 
 NOTEBOOK_ROWS = 10
 
@@ -47,7 +50,20 @@ class Results(Sequence[Result]):
         return self._results == list(other) if isinstance(other, Results | list) else NotImplemented
 
     def summary(self) -> Summary:
-        return Summary.of(self._results, self.setup, self.planned)
+        return Summary.of(self._results, self.setup, self.unreached)
+
+    def curve(self) -> Curve:
+        """`curve()[k]` is the rate fooled with at most k pixels."""
+        return Curve(self._results, self.setup)
+
+    def gate(self, rate: float, at: int | None = None) -> Gate:
+        """Passes if the rate fooled, within `at` pixels, is at most `rate` whatever the unjudged images would give."""
+        return Gate.of(self._results, self.setup, self.unreached, rate, at)
+
+    @property
+    def unreached(self) -> int:
+        """How many images the run is still to cover."""
+        return max((self.planned or 0) - len({result.index for result in self._results}), 0)
 
     def records(self) -> list[Record]:
         """Plain dicts, ready for `pandas.DataFrame` or `json.dumps`."""

@@ -1,8 +1,12 @@
 """What a reader of results must know about the run behind them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from onepixel_fast.core.case import FastPath
+from onepixel_fast.core.result import Result
+from onepixel_fast.core.rules import Rule, TopClasses, rule_from
 
 
 @dataclass(frozen=True)
@@ -12,3 +16,28 @@ class Setup:
     fewest: bool = False
     reading: str | None = None  # how the model's output was read; None where a run did not record it
     fast_path: FastPath | None = None  # None there too, and where nothing was searched
+    budget: int = 0  # that of the last pass; a search that was allowed less has not finished
+    rule: Rule = field(default_factory=TopClasses)
+    space: str = "input"
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], labelled: bool, reading: str | None, fast_path: FastPath | None) -> Self:
+        """From the settings as run.json has them."""
+        return cls(
+            labelled,
+            settings["pixels"],
+            settings["fewest"],
+            reading,
+            fast_path,
+            settings["budget"],
+            rule_from(settings["rule"]),
+            settings.get("space", "input"),
+        )
+
+    def is_settled(self, result: Result) -> bool:
+        """Whether it is a success that no further search could better."""
+        return result.pixels is not None and (result.pixels == 1 or not self.fewest)
+
+    @property
+    def screened(self) -> bool:
+        return self.fast_path is not None and self.fast_path.screen

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from html import escape
 from statistics import fmean, median
 from typing import Self
 
+from onepixel_fast.core.curve import Curve
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.setup import Setup
+from onepixel_fast.core.words import counted, html_table, text_table
 
 NOT_PROOF = '"Not found" is not proof that no attack exists: another search or a larger budget may find one.'
+NOT_BLACK_BOX = "This is no black-box result: the search read the graph's insides to screen its moves."
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,6 +29,8 @@ class Summary:
     attacked_accuracy: Rate  # of the same images: right before the attack, and never fooled
     setup: Setup
     unreached: int  # images that the run is still to cover
+    unfinished: int  # images whose search is still to reach the full budget
+    curve: Curve
     queries: int
     evaluations: int
     screened: int
@@ -35,7 +39,7 @@ class Summary:
     mean_pixels: float | None  # over successes
 
     @classmethod
-    def of(cls, results: Sequence[Result], setup: Setup, planned: int | None = None) -> Self:
+    def of(cls, results: Sequence[Result], setup: Setup, unreached: int) -> Self:
         statuses = Counter(result.status for result in results)
         successes = [result for result in results if result.status == "fooled"]
         images = by_image(results)
@@ -53,7 +57,9 @@ class Summary:
             clean_accuracy=clean_accuracy,
             attacked_accuracy=attacked_accuracy,
             setup=setup,
-            unreached=max((planned or 0) - len(images), 0),
+            unreached=unreached,
+            unfinished=len({result.index for result in results if _is_unfinished(result, setup)}),
+            curve=Curve(results, setup),
             queries=sum(result.queries for result in results),
             evaluations=sum(result.evaluations for result in results),
             screened=sum(result.screened for result in results),
@@ -71,9 +77,25 @@ class Summary:
     def labelled(self) -> bool:
         return self.setup.labelled
 
+    @property
+    def has_curve(self) -> bool:
+        return self.setup.fewest and self.setup.pixels > 1 and self.success.total > 0
+
+    @property
+    def extent(self) -> str | None:
+        """How far an unfinished run got."""
+        parts = []
+        if self.unreached:
+            parts.append(f"it has reached {self.images:,} of {counted(self.images + self.unreached, 'image')}")
+        if self.unfinished:
+            short, budget = counted(self.unfinished, "image"), self.setup.budget
+            parts.append(f"the search of {short} is short of the budget of {budget:,} queries")
+        return f"This run is unfinished: {', and '.join(parts)}." if parts else None
+
     def rows(self) -> list[tuple[str, str]]:
         """The figures as (name, text), for any table."""
-        rows = [("Images", f"{self.images:,}")]
+        rows = self.curve.rows() if self.has_curve else []
+        rows.append(("Images", f"{self.images:,}" + f" of {self.images + self.unreached:,}" * bool(self.unreached)))
         if self.setup.labelled:
             rows.append(("Clean accuracy", str(self.clean_accuracy)))
             rows.append(("Accuracy under attack", str(self.attacked_accuracy)))
@@ -92,7 +114,7 @@ class Summary:
             rows.append(("Mean pixels changed", f"{self.mean_pixels:.3g}"))
         rows.append(("Queries", f"{self.queries:,} ({self.evaluations:,} evaluated)"))
         if self.screened:
-            rows.append(("Moves screened", f"{self.screened:,}"))
+            rows.append(("Moves screened", f"{self.screened:,} (not counted as queries)"))
         if self.setup.reading:
             rows.append(("Output read as", self.setup.reading))
         if self.setup.fast_path:
@@ -101,15 +123,14 @@ class Summary:
 
     def notes(self) -> list[str]:
         fault = self.setup.fast_path and self.setup.fast_path.fault
-        return [NOT_PROOF] * bool(self.not_found) + ([fault] if fault else [])
+        notes = [self.extent, self.setup.screened and NOT_BLACK_BOX, self.not_found and NOT_PROOF, fault]
+        return [note for note in notes if isinstance(note, str)]
 
     def __repr__(self) -> str:
-        rows = self.rows()
-        width = max(len(name) for name, _ in rows)
-        return "\n".join([*(f"{name:<{width}}  {text}" for name, text in rows), *self.notes()])
+        return text_table(self.rows(), self.notes())
 
     def _repr_html_(self) -> str:
-        return html_table(self.rows()) + "".join(f"<p>{escape(note)}</p>" for note in self.notes())
+        return html_table(self.rows(), notes=self.notes())
 
 
 def by_image(results: Iterable[Result]) -> list[list[Result]]:
@@ -124,13 +145,8 @@ def queries_to_success(result: Result) -> int:
     return result.queries if result.first_success is None else result.first_success
 
 
-def html_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
-    def line(cells: Sequence[object], tag: str) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(str(c))}</{tag}>' for c in cells) + "</tr>"
-
-    # The classes keep a notebook from typesetting a name that holds dollar signs.
-    body = (line(header, "th") if header else "") + "".join(line(row, "td") for row in rows)
-    return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
+def _is_unfinished(result: Result, setup: Setup) -> bool:
+    return result.attacked and not setup.is_settled(result) and result.budget < setup.budget
 
 
 def _attempts(image: list[Result]) -> tuple[int, int]:

@@ -77,7 +77,7 @@ class Manifest:
 
     def setup(self) -> Setup:
         fast_path = None if self.fast_path is None else FastPath(**self.fast_path)
-        return Setup(self.inputs["labelled"], self.settings["pixels"], self.settings["fewest"], self.reading, fast_path)
+        return Setup.of(self.settings, self.inputs["labelled"], self.reading, fast_path)
 
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as file:

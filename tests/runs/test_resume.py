@@ -10,10 +10,10 @@ import pytest
 
 import onepixel_fast as opf
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.runs import load_results, open_run
+from onepixel_fast.runs import load_results
 from onepixel_fast.runs.journal import read_journal
 from onepixel_fast.runs.manifest import Manifest
-from tests.support.inputs import SHAPE, brightest_channel, read_cases, save_brightest_channel, save_picture
+from tests.support.inputs import SHAPE, brightest_channel, save_brightest_channel, save_picture
 from tests.support.runs import IMAGES, LABELS, colour_model, read_lines, run, snapshot, write_lines
 
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -175,18 +175,11 @@ def test_someone_elses_folder_is_refused(tmp_path, name, text, cause):
         load_results(tmp_path)
 
 
-SETTINGS = {"budget": 1, "pixels": 1, "fewest": False}
-
-
 def test_a_second_writer_is_refused_until_the_first_ends(tmp_path):
-    with open_run(
-        tmp_path, model={}, device="cpu", settings=SETTINGS, inputs={"labelled": False}, cases=read_cases([])
-    ):
+    def meanwhile(done, total):
         assert_refused(tmp_path, "another attack is writing")
-    with open_run(
-        tmp_path, model={}, device="cuda", settings=SETTINGS, inputs={"labelled": False}, cases=read_cases([])
-    ) as again:
-        assert not again.results()
+
+    assert run(tmp_path, limit=1, progress=meanwhile) == run(tmp_path)[:1]
 
 
 def test_a_run_refused_before_its_first_result_does_not_claim_the_folder(tmp_path):
