@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from onepixel_fast.api.attack import attack as attack
+    from onepixel_fast.api.audit import audit as audit
     from onepixel_fast.api.demo import run_demo as run_demo
     from onepixel_fast.api.inspect import inspect_model as inspect_model
     from onepixel_fast.api.maps import vulnerability_map as vulnerability_map
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from onepixel_fast.strategies import DE as DE
     from onepixel_fast.strategies import Guided as Guided
     from onepixel_fast.strategies import Random as Random
+    from onepixel_fast.strategies import Screened as Screened
     from onepixel_fast.strategies import SparseRS as SparseRS
 
 __version__ = "0.1.0"
@@ -39,6 +41,8 @@ _HOMES = {
     "Results": "core.results",
     "SparseRS": "strategies",
     "Summary": "core.summary",
+    "Screened": "strategies",
+    "audit": "api.audit",
     "attack": "api.attack",
     "inspect_model": "api.inspect",
     "repeat_paper": "api.paper",

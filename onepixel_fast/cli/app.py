@@ -12,7 +12,7 @@ from onepixel_fast import __version__
 from onepixel_fast.cli.printing import print_message, printing_the_log
 from onepixel_fast.core.errors import ClusterError, InputError
 
-COMMANDS = ("demo", "attack", "inspect", "map", "verify", "report", "paper")
+COMMANDS = ("demo", "audit", "attack", "inspect", "map", "verify", "report", "paper")
 BAD_INPUT = 2
 CLUSTER_FAILED = 3
 INTERRUPTED = 130
@@ -61,4 +61,4 @@ def _with_exit_status(command: Callable[..., None], resumes: bool) -> Callable[.
 
 for _name in COMMANDS:
     _command = import_module(f"onepixel_fast.cli.{_name}").command
-    app.command(_name)(_with_exit_status(_command, resumes=_name in ("attack", "paper")))
+    app.command(_name)(_with_exit_status(_command, resumes=_name in ("audit", "attack", "paper")))

@@ -10,7 +10,7 @@ from onepixel_fast.core.result import Result
 from onepixel_fast.core.rules import Rule, TopClasses
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.model import Model
-from onepixel_fast.strategies import STRATEGIES, Strategy
+from onepixel_fast.strategies import STRATEGIES, Screened, Strategy
 from onepixel_kernels.tally import STOPS
 
 
@@ -56,7 +56,7 @@ class Settings:
 
     def plan(self, model: Model, shape: ImageShape) -> Plan:
         pixels = 1 if self.strategy.moves_one_pixel else self.pixels
-        return model.plan(shape, pixels, exact=self.precision == "exact")
+        return model.plan(shape, pixels, exact=self.precision == "exact", screened=isinstance(self.strategy, Screened))
 
     def may_improve(self, result: Result) -> bool:
         """Whether this budget could better a result of an earlier search."""

@@ -54,16 +54,25 @@ def test_ctrl_c_ends_with_130_and_no_traceback(onepixel):
 
 
 def test_a_log_gets_few_lines_and_the_time_left_counts_only_this_session(monkeypatch, capsys):
-    clock = iter([100.0, 101.0, 120.0, 121.0])
+    clock = iter([0.0, 100.0, 101.0, 120.0])
     monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
-    with progress.progress_bar("Attacking") as report:
-        for done in (50, 51, 60, 90):
+    with progress.progress_bar("Mapping") as report:
+        for done in (50, 51, 60):
             report(done, 90)
     assert capsys.readouterr().err.splitlines() == [
-        "Attacking: 50/90 images",
-        "Attacking: 60/90 images, 0:01:00 left",
-        "Attacking: 90/90 images",
+        "Mapping: 50/90 images",
+        "Mapping: 60/90 images, up to 0:01:00 left",
     ]
+
+
+def test_a_log_moves_while_the_model_is_busy(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LOG_LINES", 0.001)
+    with progress.work_bar("Auditing") as watch:
+        watch(onepixel_fast.Work(3, 8, 1, 2, 1200, 0.1, 90))
+        printed = ""
+        while printed.count("\n") < 4:
+            printed += capsys.readouterr().err
+    assert "Auditing: 3/8 images in pass 1 of 2, 1,200 queries, up to 0:01:30 left (after" in printed
 
 
 def test_a_terminal_gets_a_bar_whose_title_stays_text(monkeypatch, capsys):
@@ -71,5 +80,5 @@ def test_a_terminal_gets_a_bar_whose_title_stays_text(monkeypatch, capsys):
     with progress.progress_bar("[/odd]") as report:
         report(3, 4)
     captured = capsys.readouterr()
-    assert all(text in captured.err for text in ("[/odd]", "3/4", "left"))
+    assert all(text in captured.err for text in ("[/odd]", "3/4"))
     assert not captured.out

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Edits, Scores
-from onepixel_fast.strategies.base import Strategy, Task
+from onepixel_fast.strategies.base import FewestSearch, Head, Search, Strategy, Task
 from onepixel_fast.strategies.guided.explorer import Explorer
 from onepixel_fast.strategies.guided.plan import plan
 
@@ -21,15 +21,23 @@ class Guided(Strategy):
     shares_answers: ClassVar[bool] = True
     bytes_per_query: ClassVar[int] = 512
 
-    def start(self, task: Task) -> "GuidedSearch":
-        return GuidedSearch(task)
+    def start(self, task: Task) -> Search:
+        return GuidedSearch(task, plan(Explorer(task)))
+
+    def start_fewest(self, task: Task, head: Head) -> FewestSearch:
+        from onepixel_fast.strategies.fewest.descent import Descent
+
+        descent = Descent(Explorer(task), head, fewest=True)
+        search = GuidedSearch(task, descent.rounds())
+        search.spares = lambda: descent.scout.spares(48)
+        return search
 
 
 class GuidedSearch:
     """Drives the plan, which is a generator of rounds, by ask and tell."""
 
-    def __init__(self, task: Task) -> None:
-        self._rounds = plan(Explorer(task))
+    def __init__(self, task: Task, rounds) -> None:
+        self._rounds = rounds
         self._answers: Scores | None = None
         self._nothing = np.empty((0, 1, 2 + task.image.shape[2]), np.int32)
 

@@ -52,13 +52,13 @@ class Aim:
             leads = np.column_stack([leads, (every[:, self.others] * self.others_scale).max(axis=1)])
         return leads.clip(-LARGEST_LEAD, LARGEST_LEAD)
 
-    def value(self, leads: Leads, focus: Focus = "margin") -> Values:
+    def value(self, leads: Leads, focus: Focus = "margin", softness: float = tuning.SOFTNESS) -> Values:
         """Higher is better. The true margin is -1 on the clean image, and above 0 at a success."""
         if spare := self.criterion.spare:
             leads = np.sort(leads, axis=1)[:, :-spare]
         lead = leads[:, focus] if isinstance(focus, int) else leads.max(axis=1)
         if focus == "soft":
-            lead += tuning.SOFTNESS * np.log(np.exp((leads - lead[:, None]) / tuning.SOFTNESS).sum(axis=1))
+            lead += softness * np.log(np.exp((leads - lead[:, None]) / softness).sum(axis=1))
         return -lead if self.criterion.every else lead
 
     def gains(self, leads: Leads, before: Leads, focus: Focus = "margin") -> Values:

@@ -32,7 +32,9 @@ class Explorer:
         self.aim = Aim.of(task.criterion, task.clean)
         self.clean = self.aim.leads(task.clean[None])
         self.focus: Focus = "soft"
+        self.softness = tuning.SOFTNESS
         self.queries = 0
+        self.smallest: Edits | None = None  # the smallest success so far
         self.recoloured: set[int] = set()  # pixels
         allowed = np.arange(self.image[..., 0].size) if task.allowed is None else task.allowed
         self.pixels = task.rng.permutation(allowed.astype(np.int32))
@@ -66,7 +68,7 @@ class Explorer:
         return np.where(np.isnan(leads), self.clean, leads)
 
     def value(self, leads: Leads) -> Values:
-        return self.aim.value(leads, self.focus)
+        return self.aim.value(leads, self.focus, self.softness)
 
     def gains(self, answers: Answers) -> Values:
         return self.aim.gains(answers.leads, answers.before, self.focus)
@@ -91,7 +93,12 @@ class Explorer:
 
     def evaluate(self, candidates: Edits) -> Rounds[Leads]:
         self.queries += len(candidates)
-        return self.read((yield candidates))
+        scores = yield candidates
+        for row in np.flatnonzero(self.task.criterion.margins(scores) > 0):
+            edits = candidates[row][np.sort(np.unique(pixel_codes(candidates[row]), return_index=True)[1])]
+            if self.smallest is None or len(edits) < len(self.smallest):
+                self.smallest = edits
+        return self.read(scores)
 
     def scan(self, base: Base, count: int) -> Rounds[int]:
         """Try the best-ranked moves on the base. Returns how many were left to try, up to `count`."""

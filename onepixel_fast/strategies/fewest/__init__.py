@@ -1,0 +1,1 @@
+"""The search for the fewest pixels, with the screen or without it."""
