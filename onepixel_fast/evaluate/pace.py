@@ -13,13 +13,15 @@ _INPUT_NANOSECONDS = 16_000  # feeding one input, and starting the small operato
 _OVERHEAD = 0.04  # the share of a run that each of those may take
 _WAKING_NANOSECONDS = 150_000
 _MOST_ON_CPU = 512
+# A screen's levels each keep their own buffers, and gain no speed from larger runs.
+_MOST_SCREENED_VALUES, _MOST_SCREENED = 3 * 2**19, 192
 
 _GPU_THREADS = 4
 _GPU_VALUES = 2**27
 _MOST_ON_GPU = 2048
 
 
-def choose_pace(classifier: Classifier, widest: float, graph: ir.Graph, cost: float) -> Pace:
+def choose_pace(classifier: Classifier, widest: float, graph: ir.Graph, cost: float, screen: bool = False) -> Pace:
     """`widest` is the most values that an operator writes per candidate, and `cost` a candidate's nanoseconds."""
     widest = max(widest, 1)
     if classifier.device == "cuda":
@@ -29,5 +31,7 @@ def choose_pace(classifier: Classifier, widest: float, graph: ir.Graph, cost: fl
     for_weights = sum(map(values_per_batch, graph.initializers.values())) * _WEIGHT_NANOSECONDS / allowed
     for_inputs = min(len(graph.inputs) * _INPUT_NANOSECONDS / allowed, 2 * in_cache)  # more loses what it gains
     wanted = min(max(in_cache, for_weights, for_inputs), _MOST_VALUES / widest, _MOST_ON_CPU)
+    if screen:
+        wanted = min(wanted, _MOST_SCREENED_VALUES / widest, _MOST_SCREENED)
     least = 1 + int(_WAKING_NANOSECONDS / max(cost, 1))
     return Pace(classifier.threads, max(int(wanted), 1), least=least, cached=wanted <= 2 * in_cache)

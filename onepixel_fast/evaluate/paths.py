@@ -101,7 +101,7 @@ class Simplified:
         return CleanRun(self._session(graph), shelves, self._shape, self._encoding, self._kind, self.device)
 
     def cone(self, rewritten: Rewrite, pixels: int, clean: CleanRun | None = None) -> ConePath:
-        pace = choose_pace(self._classifier, rewritten.widest, rewritten.cone.graph, rewritten.cost)
+        pace = choose_pace(self._classifier, rewritten.widest, rewritten.cone.graph, rewritten.cost, rewritten.screens)
         return ConePath(
             clean or self.clean([rewritten]),
             self._session(rewritten.cone, pace.cached),

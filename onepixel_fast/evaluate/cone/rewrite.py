@@ -26,6 +26,7 @@ class Rewrite:
     program: IndexProgram
     indices: dict[str, tuple[str, tuple[int, ...]]]  # each input's array, and its shape past the first axis
     stored: list[Stored]
+    screens: bool
     one_image: bool  # all the candidates of a run must edit the same image
     cost: float  # estimated nanoseconds per candidate
     widest: float  # the most values that one operator writes per candidate
@@ -66,6 +67,7 @@ def rewrite(
         trace.program,
         {name: index for name, index in trace.indices.items() if name in used},
         [stored for stored in trace.stored if stored.name in used],
+        level is not None,
         trace.one_image,
         float(totals[end]),
         trace.widest,
