@@ -5,6 +5,7 @@ cone's small operators, and on a GPU it builds the next chunk's indices while on
 """
 
 import math
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -40,7 +41,7 @@ class Lanes(Generic[State]):
         self.threads, self.chunk, self._pad, self._least = pace.threads, pace.chunk, pace.pad, pace.least
         self._make_state = make_state
         self._states: list[State] = []
-        self._pool = ThreadPoolExecutor(max(1, self.threads - 1), "onepixel")
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a forked child has none of its parent's threads
 
     def each(self, work: Callable[[State, Job], None], jobs: Sequence[Job]) -> None:
         queue = deque(jobs)
@@ -54,7 +55,7 @@ class Lanes(Generic[State]):
 
         busy = min(self.threads, len(jobs))
         self._states += [self._make_state() for _ in range(busy - len(self._states))]
-        helpers = [self._pool.submit(drain, state) for state in self._states[1:busy]]
+        helpers = [self._pool().submit(drain, state) for state in self._states[1:busy]]
         try:
             if busy:
                 drain(self._states[0])
@@ -86,6 +87,11 @@ class Lanes(Generic[State]):
                     raise
                 self.chunk //= 2
                 parts.clear()
+
+    def _pool(self) -> ThreadPoolExecutor:
+        if (process := os.getpid()) not in self._pools:
+            self._pools[process] = ThreadPoolExecutor(self.threads - 1, "onepixel")
+        return self._pools[process]
 
     def _spans(self, count: int, chunk: int) -> list[range]:
         if self._pad:

@@ -1,8 +1,6 @@
 """Opening the ways to score a model's candidates: as it is, simplified, or through the cone."""
 
 import dataclasses
-import tempfile
-import weakref
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -28,7 +26,7 @@ from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.graph.dequantise import is_quantised
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.passes import free_batch
-from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, simplify, unchanged_files
+from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, scratch_folder, simplify, unchanged_files
 from onepixel_fast.evaluate.lanes import Pace
 from onepixel_fast.evaluate.pace import choose_pace
 
@@ -64,14 +62,12 @@ def _padded(batch: NDArray[Any], size: int | None) -> NDArray[Any]:
 
 
 class Simplified:
-    """The model simplified and freed of its batch size. Its weights lie in a folder that lasts as long as it does."""
+    """The model simplified and freed of its batch size."""
 
     def __init__(self, classifier: OnnxClassifier, shape: ImageShape, exact: bool, in_float: bool = False) -> None:
         self._classifier, self._shape, self._exact = classifier, shape, exact
-        self._folder = tempfile.TemporaryDirectory(prefix="onepixel-", ignore_cleanup_errors=True)
-        weakref.finalize(self, self._folder.cleanup)
         self.device, encoding = classifier.device, classifier.encoding(shape)
-        self._model, stripped = simplify(classifier, encoding, Path(self._folder.name), in_float)
+        self._model, stripped = simplify(classifier, encoding, in_float)
         graph = self._model.graph
         self._kind: ScoreKind = "logits" if stripped else classifier.score_kind
         dtype = (graph.inputs[0].dtype or ir.DataType.FLOAT).numpy()
@@ -139,9 +135,8 @@ class Simplified:
         )
 
     def _session(self, model: ir.Model, cached: bool = False) -> ort.InferenceSession:
-        # Windows cannot overwrite or delete a file that an open session still maps, so each gets a new folder.
-        with tempfile.TemporaryDirectory(dir=self._folder.name, ignore_cleanup_errors=True) as folder:
-            save(model, path := Path(folder, "graph.onnx"))
+        with scratch_folder() as folder:
+            save(model, path := folder / "graph.onnx")
             return _open(self._classifier, path, self._exact, cached)
 
 

@@ -1,5 +1,8 @@
-"""Random building blocks of the networks that people use. The cone must pass through every one."""
+"""Random building blocks of the networks that people use. The cone must pass through all of `BLOCKS`."""
 
+from onnx import TensorProto
+
+from onepixel_fast.evaluate.cone.rules.elementwise import BROADCASTING, UNARY
 from tests.support.graphs import Map
 
 
@@ -12,7 +15,7 @@ def _window(net, x, *, pool=False):
     window = {"strides": [pick(net, 1, 1, 2, 3 if x.height > 9 else 1), pick(net, 1, 1, 2)]}
     style = pick(net, "pads", "pads", "SAME_UPPER", "SAME_LOWER", "VALID")
     if style != "pads":
-        if pool:
+        if pool:  # the runtime pools most maps only up to this stride; wider ones have their own test
             window["strides"] = list(map(min, window["strides"], kernel))
         return kernel, window | {"auto_pad": style}
     pads = [int(net.rng.integers(size + (not pool))) for size in kernel * 2]
@@ -121,6 +124,22 @@ def channels_last(net, x):
 
 def channel_mean(net, x):
     return net.same("Mul", x, net.op("Sigmoid", net.op("ReduceMean", x.name, [1])))
+
+
+def squeeze_and_excite(net, x):
+    """Only a screen passes through it."""
+    gate = net.conv(x._replace(name=net.op("GlobalAveragePool", x.name), height=1, width=1), x.channels, (1, 1))
+    return net.same("Mul", x, net.op("Sigmoid", gate.name))
+
+
+def every_elementwise_operator(net, x):
+    """Side by side, on positive values, which all of them accept."""
+    positive = net.op("Add", net.op("Abs", x.name), 0.5)
+    parts = [net.op(name, positive) for name in sorted(UNARY - {"Cast", "Exp"})]
+    parts += [net.op(name, positive, 0.9) for name in sorted(BROADCASTING)]
+    parts += [net.op("Exp", net.op("Neg", positive)), net.op("Cast", x.name, to=TensorProto.FLOAT)]
+    total = net.op("Squeeze", net.op("Unsqueeze", net.op("Identity", net.op("Sum", *parts)), [4]), [4])
+    return x._replace(name=net.op("Mul", total, 0.05))
 
 
 BLOCKS = [

@@ -1,8 +1,15 @@
 """The slow way to score edits, and a cone that is used whether or not it pays."""
 
 import numpy as np
+import onnx
+import onnx_ir as ir
+from scipy.special import log_softmax
 
-from onepixel_fast.core.edits import apply_edits, to_probabilities
+from onepixel_fast.classifiers.runtime import open_session
+from onepixel_fast.core.edits import apply_edits
+from onepixel_fast.evaluate.cone import rewrite
+from onepixel_fast.evaluate.cone.rules import apply_rule
+from onepixel_fast.evaluate.graph.builder import GraphBuilder
 from onepixel_fast.evaluate.paths import Simplified
 
 WHOLE_GRAPH = 10**6
@@ -24,7 +31,7 @@ def slow_scores(model, images, slots, edits):
 
 
 def assert_same_scores(actual, expected, tolerance=1e-4):
-    actual, expected = (np.log(to_probabilities(scores)) for scores in (actual, expected))
+    actual, expected = (log_softmax(scores, axis=1) for scores in (actual, expected))
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
 
@@ -47,3 +54,46 @@ def forced_cone(model, *, end=WHOLE_GRAPH, pixels=1):
     simplified = Simplified(model.classifier, model.image_shape, exact=True)
     rewritten = simplified.rewrite(pixels, end)
     return simplified.cone(rewritten, pixels), rewritten
+
+
+def spy_on_rules(monkeypatch):
+    """A dictionary that fills with each node that a rule takes, and the rule's outputs."""
+    seen = {}
+
+    def apply(node, inputs):
+        seen[node] = apply_rule(node, inputs)
+        return seen[node]
+
+    monkeypatch.setattr(rewrite, "apply_rule", apply)
+    return seen
+
+
+def as_written(path):
+    return ir.from_proto(onnx.load(path))
+
+
+def masked_scores(simplified, masks, gates, image, edits):
+    """The whole graph, where each masked value keeps its clean self outside the mask, and each gate everywhere."""
+    model, encoding = simplified._model, simplified._encoding
+    graph, source = GraphBuilder(model), model.graph.inputs[0]
+    clean, edited = ({source: graph.input(name, source.dtype, source.shape)} for name in ("clean", "edited"))
+    for node in model.graph:
+        for side in clean, edited:
+            side.update(
+                zip(node.outputs, graph.copy(node, [side.get(each, each) for each in node.inputs]), strict=True)
+            )
+        if (value := node.outputs[0]) in gates:
+            edited[value] = clean[value]
+        elif value in masks:
+            mask = graph.input(f"mask {value.name}", ir.DataType.BOOL, None)
+            edited[value] = graph.op("Where", mask, edited[value], clean[value])
+    graph.output("scores", edited[model.graph.outputs[0]], ir.DataType.FLOAT)
+    session = open_session(ir.to_proto(graph.finish()).SerializeToString(), "cpu", threads=1)
+
+    def run(candidate):
+        changing = [edit for edit in candidate if (image[edit[0], edit[1]] != edit[2:]).any()] or candidate[:1]
+        feed = {f"mask {value.name}": np.any([at(*edit[:2]) for edit in changing], 0) for value, at in masks.items()}
+        feed |= {"clean": encoding(image[None]), "edited": encoding(apply_edits(image, candidate)[None])}
+        return session.run(None, feed)[0].reshape(-1)
+
+    return np.stack([run(candidate) for candidate in edits])

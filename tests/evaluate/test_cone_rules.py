@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 
 from onepixel_fast import load_model
+from onepixel_fast.classifiers.runtime import choose_device
+from onepixel_fast.core.errors import InputError
 from onepixel_fast.evaluate.cone import costs
-from onepixel_fast.evaluate.cone.rules import convolution
+from onepixel_fast.evaluate.cone.rules import RULES, convolution
 from onepixel_fast.evaluate.cone.rules.convolution import crosswise, gathering, scattering, winograd
+from onepixel_fast.evaluate.graph import simplify
 from tests.evaluate import blocks
-from tests.evaluate.reference import assert_path_is_exact, forced_cone
+from tests.evaluate.reference import as_written, assert_path_is_exact, forced_cone, spy_on_rules
 from tests.support.graphs import Net
 
 
@@ -24,10 +27,40 @@ def random_model(seed, chosen, folder):
 
 
 def assert_reaches_the_head(rewritten):
-    """Only the head's own Flatten or Reshape, and its Gemm, may be left."""
+    """On a CPU a flattened map's Gemm is inside the cone. Only what follows a global average may be left."""
     reached, operators = map(int, re.match(r"(\d+) of (\d+)", rewritten.reach).groups())
     assert operators - reached <= 2, rewritten.stop
-    assert re.search("at the head|Gemm", rewritten.stop), rewritten.stop
+    on_cpu = costs.COSTS["cpu"].scatters and choose_device("auto") == "cpu"
+    assert re.search("at the head" if on_cpu else "at the head|Gemm", rewritten.stop), rewritten.stop
+
+
+def test_every_rule_is_tested(tmp_path, monkeypatch):
+    """On graphs as they are written, since simplifying replaces some operators, and not the same in every version."""
+    seen = spy_on_rules(monkeypatch)
+    monkeypatch.setattr(simplify, "_folded", lambda classifier, *_: as_written(classifier.path))
+    for seed, block in enumerate([*blocks.BLOCKS, blocks.every_elementwise_operator]):
+        net = Net(seed, batch=1, opset=24)
+        x = block(net, net.conv(net.image, 4))
+        flat = net.linear(net.op("Flatten", x.name), x.channels * x.height * x.width, 5)
+        model = load_model(net.save(net.op("Add", flat, net.average_head(x)), tmp_path / "net.onnx"), device="cpu")
+        assert_path_is_exact(forced_cone(model)[0], model, seed)
+    assert {node.op_type for node in seen} == set(RULES)
+
+
+@pytest.mark.parametrize("operator", ["Conv", "MaxPool", "AveragePool"])
+@pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize(("kernel", "strides"), [([1, 1], [3, 4]), ([2, 1], [6, 2])])
+def test_same_padding_with_a_stride_above_the_kernel(operator, auto_pad, kernel, strides, tmp_path):
+    net, window = Net(0, (12, 16, 3)), {"strides": strides, "auto_pad": auto_pad}
+    x = net.conv(net.image, 16, (5, 5))
+    x = net.conv(x, 4, kernel, **window) if operator == "Conv" else net.pool(operator, x, kernel, **window)
+    try:
+        model = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx"), device="cpu")
+    except InputError:
+        pytest.skip("on this processor ONNX Runtime does not run such a pool")
+    cone, rewritten = forced_cone(model)
+    assert_reaches_the_head(rewritten)
+    assert_path_is_exact(cone, model)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -120,11 +153,6 @@ def test_a_flattened_map_that_something_else_reads_goes_dense(tmp_path):
     assert_path_is_exact(cone, model)
 
 
-def squeeze_and_excite(net, x):
-    gate = net.conv(x._replace(name=net.op("GlobalAveragePool", x.name), height=1, width=1), x.channels, (1, 1))
-    return net.same("Mul", x, net.op("Sigmoid", gate.name))
-
-
 def position_embedding(net, x):
     return net.same("Add", x, net.normal(1, x.channels, x.height, x.width))
 
@@ -141,7 +169,7 @@ def instance_norm(net, x):
 @pytest.mark.parametrize(
     ("block", "reason"),
     [
-        (squeeze_and_excite, "depends on the whole image"),
+        (blocks.squeeze_and_excite, "depends on the whole image"),
         (position_embedding, "varies with position"),
         (spatial_attention, "merges or splits positions"),
         (instance_norm, "no rule"),

@@ -1,4 +1,6 @@
+import multiprocessing
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -24,6 +26,18 @@ def test_threads_work_at_once_and_rows_keep_their_order():
         return echo(slots)
 
     assert np.array_equal(run(Pace(3, 13), score), echo(SLOTS))
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_after_the_threads_have_run_starts_its_own():
+    lanes = Lanes(Pace(2, 8), list)
+    call = partial(lanes.scores, lambda _, slots, edits: echo(slots), SLOTS, EDITS)
+    call()
+    child = multiprocessing.get_context("fork").Process(target=call, daemon=True)
+    child.start()
+    child.join(20)
+    assert child.exitcode == 0
 
 
 def test_work_too_small_to_share_stays_on_the_calling_thread():

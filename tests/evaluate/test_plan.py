@@ -73,16 +73,32 @@ def test_a_batch_that_would_be_freed_wrongly_stays_fixed(tmp_path):
     assert_path_is_exact(plan.path, model)
 
 
-@pytest.mark.parametrize("fate", ["overwritten", "deleted"])
+def test_a_batch_that_torch_flattens_to_restride_it_is_freed(tmp_path):
+    """As the newer exporter writes the head of a ConvNeXt."""
+    net, x = wide_net(batch=1)
+    flat = net.op("Reshape", net.op("GlobalAveragePool", x.name), [-1])
+    restrided = net.op("Gather", flat, np.arange(x.channels).reshape(1, -1, 1, 1))
+    model = load_model(net.save(net.linear(net.op("Flatten", restrided), x.channels, 5), tmp_path / "net.onnx"))
+    plan = exact_plan(model)
+    assert (plan.kind, plan.fault) == ("cone", None)
+    assert_path_is_exact(plan.path, model)
+
+
+@pytest.mark.parametrize("fate", ["overwritten", "barely changed", "deleted"])
 def test_a_file_that_changes_after_loading_does_not_change_the_model(fate, tmp_path):
     net, x = wide_net()
     path = net.save(net.flat_head(x), tmp_path / "net.onnx")
     model = load_model(path)
     if fate == "deleted":
         path.unlink()
-    else:
+    elif fate == "overwritten":
         net.save(net.average_head(x), path)
-    assert_path_is_exact(exact_plan(model).path, model)
+    else:  # too little for any probe to see
+        net.save(net.op("Add", net.nodes[-1].output[0], 1e-6), path)
+    plan = exact_plan(model)
+    assert (plan.kind, plan.fault) == ("dense", None)
+    assert "has changed" in plan.reason
+    assert_path_is_exact(plan.path, model)
 
 
 def test_side_files_that_are_linked_as_in_a_hugging_face_cache_get_a_cone(tmp_path):
@@ -147,12 +163,22 @@ def test_the_search_sees_changes_that_a_saturated_output_hides(ending, tmp_path)
 
 
 @pytest.mark.parametrize("outputs", [2, 5])
-def test_several_sigmoids_get_the_cone(outputs, tmp_path):
+@pytest.mark.parametrize("multilabel", [True, False])
+def test_several_sigmoids_get_the_cone(outputs, multilabel, tmp_path):
     net, x = wide_net()
-    model = load_model(net.save(net.op("Sigmoid", net.flat_head(x, outputs)), tmp_path / "net.onnx"))
-    plan = exact_plan(model)
+    path = net.save(net.op("Sigmoid", net.flat_head(x, outputs)), tmp_path / "net.onnx")
+    model = load_model(path, multilabel=multilabel)
+    plan, image = exact_plan(model), np.zeros((1, *model.image_shape), np.uint8)
     assert (plan.kind, plan.reason, plan.fault) == ("cone", None, None)
     assert_path_is_exact(plan.path, model)
+    np.testing.assert_allclose(plan.evaluator(1).held_scores(np.zeros(1, np.int32)), model.scores(image), atol=1e-4)
+
+
+def test_tags_that_are_all_shifted_alike_fail_the_check(tmp_path, monkeypatch):
+    monkeypatch.setattr("onepixel_fast.evaluate.cone.evaluator.decode", lambda raw, *_: raw + 0.5)
+    net, x = wide_net()
+    model = load_model(net.save(net.op("Sigmoid", net.flat_head(x)), tmp_path / "net.onnx"), multilabel=True)
+    assert "other scores" in exact_plan(model).fault
 
 
 def test_a_function_may_keep_or_spoil_the_images_it_is_given():

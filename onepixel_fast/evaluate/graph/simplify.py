@@ -1,10 +1,16 @@
 """Turning a user's graph into a plain one: constants folded, a recent opset, static shapes."""
 
+import atexit
 import contextlib
 import gc
+import shutil
+import tempfile
 from collections.abc import Iterator
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 import onnxruntime as ort
@@ -36,11 +42,35 @@ IR_VERSION = 8  # the oldest that goes with that opset
 INLINE_BYTES = 1024  # larger tensors stay in a side file, so that no step copies the weights in memory
 
 
-def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path, in_float: bool) -> tuple[ir.Model, bool]:
-    """The simplified graph, whose weights lie in `folder`, and whether a final softmax or sigmoid was removed.
+def simplify(classifier: OnnxClassifier, encoding: Encoding, in_float: bool) -> tuple[ir.Model, bool]:
+    """The simplified graph, and whether a final softmax or sigmoid was removed.
 
     `in_float` asks for a graph that computes in float32, even if its scores then differ.
     """
+    with scratch_folder() as folder:
+        model = _folded(classifier, encoding, folder, in_float)
+    _infer_shapes(model)
+    lone_output = values_per_batch(model.graph.outputs[0]) == (classifier.fixed_batch or 1)
+    stripped = strip_normalisation(model.graph, _normalisers(classifier, lone_output))
+    flatten_whole_map_convolutions(model.graph)
+    reshape_in_place_of_gathers(model.graph)
+    RemoveUnusedNodesPass()(model)
+    return model, stripped
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Its files may stay mapped after it has gone. Windows refuses that, so there it goes when the program ends."""
+    folder = Path(tempfile.mkdtemp(prefix="onepixel-"))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _folded(classifier: OnnxClassifier, encoding: Encoding, folder: Path, in_float: bool) -> ir.Model:
     static, folded = folder / "static.onnx", folder / "folded.onnx"
     with unchanged_files(classifier):
         _save_static(classifier, encoding, static, widen=in_float or classifier.device == "cpu")
@@ -62,16 +92,18 @@ def simplify(classifier: OnnxClassifier, encoding: Encoding, folder: Path, in_fl
         options.add_session_config_entry("optimization.disable_specified_optimizers", "MatMulAddFusion")
 
     open_session(static, "cpu", threads=1, configure=save_folded)
-    with contextlib.suppress(OSError):  # Windows may still map it
-        static.with_suffix(".data").unlink()
     model = ir.load(folded)
-    _infer_shapes(model)
-    lone_output = values_per_batch(model.graph.outputs[0]) == (classifier.fixed_batch or 1)
-    stripped = strip_normalisation(model.graph, _normalisers(classifier, lone_output))
-    flatten_whole_map_convolutions(model.graph)
-    reshape_in_place_of_gathers(model.graph)
-    RemoveUnusedNodesPass()(model)
-    return model, stripped
+    # One mapping for all the weights outlives the folder, and holds one file open where onnx-ir would hold hundreds.
+    mapped = cache(lambda: np.asarray(np.memmap(folder / "folded.data", mode="r")))
+    for value in chain.from_iterable(graph.initializers.values() for graph in model.graphs()):
+        if isinstance(old := value.const_value, ir.ExternalTensor):
+            raw = mapped()[old.offset or 0 :][: old.nbytes]
+            value.const_value = (
+                ir.Tensor(raw.view(old.dtype.numpy()).reshape(old.shape.numpy()), old.dtype, name=old.name)
+                if old.dtype.bitwidth >= 8
+                else ir.PackedTensor(raw, old.dtype, shape=old.shape, name=old.name)
+            )
+    return model
 
 
 def save(model: ir.Model, path: Path) -> None:
@@ -106,6 +138,8 @@ def _follow_links(graph: ir.Graph) -> None:
     for value in graph.initializers.values():
         if isinstance(old := value.const_value, ir.ExternalTensor):
             blob = Path(old.path).resolve()
+            if blob.stat().st_nlink > 1:
+                raise Declined(f"{old.location} has several hard links, and onnx-ir reads no such file; use a copy")
             value.const_value = ir.ExternalTensor(
                 blob.name, old.offset, old.length, old.dtype, shape=old.shape, name=old.name or "", base_dir=blob.parent
             )

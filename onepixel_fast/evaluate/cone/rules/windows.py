@@ -24,8 +24,10 @@ def _axis_table(node: ir.Node, size: int, kernel: int, axis: int, with_padding: 
     taps = np.arange(outputs)[:, None] * stride + np.arange(kernel) * dilation
     auto_pad = attribute(node, "auto_pad", "NOTSET")
     if auto_pad.startswith("SAME"):
-        total = max(0, int(taps[-1, -1]) + 1 - size)
-        before = (total + (auto_pad == "SAME_LOWER")) // 2
+        total = int(taps[-1, -1]) + 1 - size
+        # A stride above the kernel makes that negative. The runtime then crops: a convolution by one less than a pool.
+        total += total < 0 and node.op_type == "Conv"
+        before = int((total + (auto_pad == "SAME_LOWER")) / 2)
         after = total - before
     else:
         before, after = attribute(node, "pads", (0,) * 4)[axis::2]
