@@ -1,6 +1,7 @@
 """`predict_edits` beside plain ONNX Runtime at its best batch, and the kernels under it beside NumPy."""
 
 import time
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -15,12 +16,14 @@ from onepixel_fast.evaluate.cone import costs
 from onepixel_fast.evaluate.cone.rules import convolution
 from onepixel_fast.evaluate.cone.rules.convolution import gathering, scattering
 from onepixel_fast.evaluate.paths import Simplified
+from onepixel_fast.evaluate.plan import make_plan
 from onepixel_kernels.paint import Canvas
 from tests.evaluate.reference import assert_same_scores, slow_scores
 from tests.evaluate.test_kernels import three_by_three
 from tests.support.evaluation_references import changed_rows_in_numpy, paint_in_numpy
 
 CANDIDATES = size("CANDIDATES", 400 if DEVICE == "cpu" else 8000)
+MOVES, KEPT = 120, 6  # a screened round, and how many of its moves get exact scores
 PIXELS, MOST_IMAGES, SECONDS, TURNS = (1, 3, 5, 20), 8, size("SECONDS", 1), size("TURNS", 4)
 
 
@@ -61,6 +64,40 @@ def test_the_arithmetic_limit(record, monkeypatch, name):
     for pixels in PIXELS:
         rewritten = simplified.rewrite(pixels)
         record(f"{name}: arithmetic limit", f"{pixels} pixel(s)", simplified.cost / rewritten.cost, "times")
+
+
+@pytest.mark.parametrize("name", MAIN)
+def test_the_screen(record, name):
+    """What a search pays for a new base, an exact move and a screened one, and how well each level ranks."""
+    model = network(name)
+    shape, images = model.image_shape, images_for(model, 2)
+    plan = make_plan(model.classifier, shape, 1, screened=True)
+    if not plan.screen_costs:
+        pytest.skip(plan.no_screen)
+    evaluator, bases, group = plan.evaluator(1), cycle(images), f"{name}: the screen"
+    edits, slots = random_edits(shape, MOVES, 1), np.zeros(MOVES, np.int32)
+    edits[..., 2:] = 255 * (edits[..., 2:] > 127)
+
+    def new_base():
+        evaluator.load(0, next(bases))
+        return evaluator.held_scores(slots[:1])[0]
+
+    record(group, "plain ONNX Runtime", plain_rate(model, images[0]), "images/s", baseline=True)
+    record(group, "a clean run", calls_a_second(new_base, SECONDS), "images/s")
+    rate = KEPT * calls_a_second(lambda: evaluator.scores(slots[:KEPT], edits[:KEPT]), SECONDS)
+    record(group, f"{KEPT} exact moves", rate, "images/s")
+    held = new_base()
+    rival, label = np.argsort(held)[-2:]
+
+    def gains(scores):
+        return scores[:, rival] - scores[:, label] - (held[rival] - held[label])
+
+    truth = gains(evaluator.scores(slots, edits))
+    for level in range(len(plan.screen_costs)):
+        screen = partial(evaluator.screen, level, slots, edits)
+        share = truth[np.argsort(gains(screen()))[-KEPT:]].max() / truth.max()
+        note = f"{share:.0%} of the best gain in its top {KEPT}"
+        record(group, f"level {level}", MOVES * calls_a_second(screen, SECONDS), "images/s", note=note)
 
 
 @pytest.mark.parametrize("name", BUNDLED)

@@ -23,7 +23,6 @@ from onepixel_fast.evaluate.screen import Screen, ScreenedEvaluator
 _HOPELESS_GAIN = 1.05  # below this estimated gain the cone is not built,
 _CERTAIN_GAIN = 2.0  # and above this one it is not timed
 _SCREEN_GAIN = 3.0  # a level must be estimated this much cheaper than an exact move
-_INT8_COST = 0.4  # a quantised pass, as a share of the same pass in float
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,10 @@ class _Planner:
                 raise Declined("an image's scores depend on the rest of its batch, so each runs alone")
             simplified = self._attempt(lambda: Simplified(classifier, shape, self._exact))
             pace = simplified.dense_pace()
-            return self._fastest(simplified)
+            path = self._fastest(simplified)
+            if self._screen and not self._freed and classifier.fixed_batch not in (None, 1):
+                self._screen.exact_clean = False  # the clean run's batch of one has not been checked
+            return path
         except Declined as reason:
             self._reason = self._reason or str(reason)
         if self._screen:  # the simplified graph has not shown that it gives the model's scores
@@ -170,14 +172,13 @@ class _Planner:
     def _plan_screen(self, simplified: Simplified | None, cone: Rewrite | None) -> CleanRun | None:
         """Gives the clean run, if the exact cone can share it."""
         try:
-            if simplified and simplified.in_float:
-                twin, plain = simplified, simplified.cost
-            else:
+            twin = simplified
+            if twin is None or not twin.in_float:
                 twin = self._attempt(lambda: Simplified(self._classifier, self._shape, self._exact, in_float=True))
-                plain, cone = twin.cost * (_INT8_COST if simplified and simplified.quantised else 1), None
+                cone = None
             rewrites = self._attempt(twin.screens)
             # On small maps a wider level may be the same graph again.
-            dearest = (cone.cost if cone else plain) / _SCREEN_GAIN
+            dearest = (cone.cost if cone else twin.cost) / _SCREEN_GAIN
             paying = list({each.cost: each for each in rewrites if each.cost < dearest}.values())
             if not paying:
                 raise Declined(f"it would save too little; it stops {rewrites[0].stop}")
@@ -186,9 +187,9 @@ class _Planner:
         except Declined as reason:
             self._no_screen = str(reason)
             return None
-        openers = [lambda: narrowest, *(partial(_open_level, twin, each, clean) for each in paying[1:])]
-        self._screen = Screen(clean, openers, exact_clean=twin is simplified)
-        self._screen_costs = tuple(each.cost / plain for each in paying)
+        wider = [partial(_open_level, twin, each, clean) for each in paying[1:]]
+        self._screen = Screen(clean, narrowest, wider, exact_clean=twin is simplified)
+        self._screen_costs = tuple(each.cost / twin.cost for each in paying)
         return clean if twin is simplified else None
 
     def _attempt(self, build: Callable[[], Built]) -> Built:

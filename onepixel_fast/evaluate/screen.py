@@ -12,25 +12,27 @@ from onepixel_fast.evaluate.dense import DenseEvaluator, DensePath
 
 
 class Screen:
-    """Each level has a copy of the weights, so it is opened when first used."""
+    """Each level has its own copy of the weights, so the wider ones are opened when first used."""
 
-    def __init__(self, clean: CleanRun, openers: Sequence[Callable[[], ConePath]], exact_clean: bool) -> None:
+    def __init__(
+        self, clean: CleanRun, narrowest: ConePath, wider: Sequence[Callable[[], ConePath]], exact_clean: bool
+    ) -> None:
         self.clean = clean
         self.exact_clean = exact_clean  # false if the clean run is of a float copy of a quantised graph
-        self._openers = openers
-        self._opened: dict[int, ConePath | None] = {}
+        self._opened: dict[int, ConePath | None] = {0: narrowest}
+        self._openers = dict(enumerate(wider, 1))
         self._lock = threading.Lock()
 
     def level(self, number: int) -> ConePath | None:
         """None if it fails to open."""
         with self._lock:
-            if number not in self._opened:
-                opener = self._openers[number]
+            if number in self._openers:
                 try:
-                    self._opened[number] = attempt(opener)
+                    self._opened[number] = attempt(self._openers[number])
                 except Declined as reason:
                     logging.getLogger(__name__).warning(Fault(reason).report())
                     self._opened[number] = None
+                del self._openers[number]  # the last one lets go of the simplified graph
             return self._opened[number]
 
 

@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from onepixel_fast.classifiers.runtime import open_session
 from onepixel_fast.core.edits import apply_edits
 from onepixel_fast.evaluate.cone import rewrite
-from onepixel_fast.evaluate.cone.rules import apply_rule
+from onepixel_fast.evaluate.cone.rules import apply_rule, convolution
 from onepixel_fast.evaluate.graph.builder import GraphBuilder
 from onepixel_fast.evaluate.paths import Simplified
 
@@ -97,3 +97,16 @@ def masked_scores(simplified, masks, gates, image, edits):
         return session.run(None, feed)[0].reshape(-1)
 
     return np.stack([run(candidate) for candidate in edits])
+
+
+def force_a_form(monkeypatch, family, seed):
+    """Every convolution takes a random form of this family. Gives a list that grows with each one written."""
+    rng, written = np.random.default_rng(seed), []
+
+    def one_form(conv):
+        forms = list(family.forms(conv))
+        form = forms[rng.integers(len(forms))]
+        return [form._replace(write=lambda: written.append(form.write()))]
+
+    monkeypatch.setattr(convolution, "FORMS", [one_form])
+    return written

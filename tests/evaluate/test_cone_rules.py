@@ -7,11 +7,11 @@ from onepixel_fast import load_model
 from onepixel_fast.classifiers.runtime import choose_device
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.evaluate.cone import costs
-from onepixel_fast.evaluate.cone.rules import RULES, convolution
+from onepixel_fast.evaluate.cone.rules import RULES
 from onepixel_fast.evaluate.cone.rules.convolution import crosswise, gathering, scattering, winograd
 from onepixel_fast.evaluate.graph import simplify
 from tests.evaluate import blocks
-from tests.evaluate.reference import as_written, assert_path_is_exact, forced_cone, spy_on_rules
+from tests.evaluate.reference import as_written, assert_path_is_exact, force_a_form, forced_cone, spy_on_rules
 from tests.support.graphs import Net
 
 
@@ -87,14 +87,7 @@ def test_random_graphs_with_the_cone_ending_anywhere(seed, tmp_path, monkeypatch
 @pytest.mark.parametrize("family", [gathering, scattering, crosswise, winograd], ids=lambda module: module.__name__)
 @pytest.mark.parametrize("seed", range(6))
 def test_each_form_of_a_convolution(family, seed, tmp_path, monkeypatch):
-    rng, written = np.random.default_rng(seed), []
-
-    def one_form(conv):
-        forms = list(family.forms(conv))
-        form = forms[rng.integers(len(forms))]
-        return [form._replace(write=lambda: written.append(form.write()))]
-
-    monkeypatch.setattr(convolution, "FORMS", [one_form])
+    written = force_a_form(monkeypatch, family, seed)
     net = Net(seed)
     x = net.same("Relu", net.conv(net.image, 16, (1, 1)))
     for _ in range(2):

@@ -13,12 +13,18 @@ from onepixel_fast.evaluate.checks import random_edits
 from onepixel_fast.evaluate.cone import costs, levels
 from onepixel_fast.evaluate.cone.patch import Patch
 from onepixel_fast.evaluate.cone.pool import Pool
-from onepixel_fast.evaluate.cone.rules import convolution
 from onepixel_fast.evaluate.cone.rules.convolution import blockwise, crosswise, gathering, scattering, winograd
 from onepixel_fast.evaluate.paths import Simplified
 from onepixel_fast.evaluate.plan import make_plan
 from tests.evaluate import blocks, transformers
-from tests.evaluate.reference import assert_same_scores, awkward_edits, masked_scores, slow_scores, spy_on_rules
+from tests.evaluate.reference import (
+    assert_same_scores,
+    awkward_edits,
+    force_a_form,
+    masked_scores,
+    slow_scores,
+    spy_on_rules,
+)
 from tests.support.graphs import Net
 
 SLID = ("Conv", "MaxPool", "AveragePool")
@@ -84,14 +90,7 @@ def test_random_graphs_match_the_masked_graph(seed, tmp_path, monkeypatch):
 )
 @pytest.mark.parametrize("seed", range(4))
 def test_each_form_of_a_convolution(family, seed, tmp_path, monkeypatch):
-    rng, written = np.random.default_rng(seed), []
-
-    def one_form(conv):
-        forms = list(family.forms(conv))
-        form = forms[rng.integers(len(forms))]
-        return [form._replace(write=lambda: written.append(form.write()))]
-
-    monkeypatch.setattr(convolution, "FORMS", [one_form])
+    written = force_a_form(monkeypatch, family, seed)
     monkeypatch.setitem(costs.COSTS, "cpu", dataclasses.replace(costs.COSTS["cpu"], byte_product=None))
     net = Net(seed, (30, 27, 3))
     x = net.same("Relu", net.conv(net.image, 16, (1, 1)))

@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from onepixel_fast.evaluate.graph.builder import GraphBuilder, Operand
-from onepixel_fast.evaluate.graph.nodes import attribute, constant, operand
+from onepixel_fast.evaluate.graph.nodes import attribute, constant, operand, static_shape
 
 # Operators after which a clip would do nothing.
 _MOVES = {
@@ -31,9 +31,7 @@ def is_quantised(graph: ir.Graph) -> bool:
 def dequantised(model: ir.Model) -> ir.Model:
     """Each 8-bit activation becomes the real value that it stands for. The runtime then folds the weights."""
     twin, source = _Twin(model), model.graph.inputs[0]
-    twin.copies[source] = twin.graph.input(
-        source.name or "", source.dtype or ir.DataType.FLOAT, list(source.shape or ())
-    )
+    twin.copies[source] = twin.graph.input(source.name or "", source.dtype or ir.DataType.FLOAT, static_shape(source))
     for node in model.graph:
         if node.op_type in _RULES:
             outputs = _RULES[node.op_type](twin, node)
