@@ -17,6 +17,7 @@ from onepixel_fast.core.limits import MAX_PIXELS, check_count
 from onepixel_fast.data.cases import Cases
 from onepixel_fast.evaluate.checks import random_edits
 from onepixel_fast.model import Model
+from onepixel_fast.model.checks import check_model
 
 _SECONDS_FOR_ACCURACY = 10.0
 _MOST_SCORED_IMAGES = 10_000
@@ -47,6 +48,7 @@ def _facts(model: Model, cases: Cases | None, pixels: int) -> Iterator[tuple[str
         yield "Size", "{}x{}x{}; other sizes: ".format(*shape) + resize_words(model.resize)
     else:
         yield from input_facts(cases)
+        yield from _refusal(model, cases)
         yield from _accuracy_facts(model, cases)
     plan = model.plan(shape, pixels)
     yield "Evaluator", f"{plan.kind}, for {counted(pixels, 'pixel')}"
@@ -66,13 +68,20 @@ def _graph_facts(model: Model, shape: ImageShape) -> Iterator[tuple[str, str]]:
         yield "Graph input", f"{classifier.input_name}: {encoding.table.dtype} ({sizes}), {layout}{flat}"
         if classifier.batch_dependent:
             yield "Batch", "one image at a time, since this graph's answers depend on the batch"
-        yield "Graph output", classifier.output_name
+        yield "Graph output", ", ".join(filter(None, (classifier.output_name, classifier.label_name)))
     elif problem := getattr(classifier, "export_problem", None):
         yield "Runs in torch", str(problem)
     yield "Output read as", model.reading(model.rule())
     names = model.classes or ()
     shown = "; ".join(names[:_SHOWN_CLASSES]) + "; ..." * (len(names) > _SHOWN_CLASSES)
     yield "Classes", f"{count:,} ({shown or 'no names; --classes FILE gives them'})"
+
+
+def _refusal(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:
+    try:
+        check_model(model, cases, cases.classes)
+    except InputError as error:
+        yield "Cannot be attacked", str(error)
 
 
 def _accuracy_facts(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:

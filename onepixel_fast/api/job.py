@@ -16,6 +16,7 @@ from onepixel_fast.core.setup import Setup
 from onepixel_fast.data.cases import Cases, open_cases
 from onepixel_fast.engine import Pulse, Settings, run_cases
 from onepixel_fast.model import Model
+from onepixel_fast.model.checks import check_model
 from onepixel_fast.model.loader import load_model
 from onepixel_fast.runs import keeps_input_order, open_run
 
@@ -95,6 +96,8 @@ class Job:
         in_folders = cases.source.kind == "folder" and cases.source.labels is not None
         cases = replace(cases, mixed=in_folders and not (out is not None and keeps_input_order(out)))
         rule = model.rule(top)
+        if not model.is_function:
+            check_model(model, cases)
         if model.classifier.class_count is not None:
             rule.check(model.classifier.class_count)
         for fact in (*model_facts(model), ("Output read as", model.reading(rule)), *input_facts(cases)):
@@ -121,6 +124,9 @@ class Job:
         With `order`, images are taken in it and the first pass keeps them in it, so that any stop leaves a prefix.
         """
         model, settings = self.model, self.settings
+        if model.is_function and not any(value is not None for value in cluster.values()):
+            check_model(model, self.cases, self.classes)  # one that goes to workers may open its connections only there
+            model.check_revealed(settings.rule)
         budgets = [*first_budgets, settings.budget]
         goals = (model.classifier.class_count or 1) if self.target == "all" else 1
         allowances = [goals * (budget - spent) for spent, budget in zip([0, *budgets], budgets, strict=False)]
@@ -187,6 +193,7 @@ class _Passes:
             for finished in _in_order(counted, pending) if self._keeps_order and number == 0 else counted:
                 case = finished.case
                 lost = bool(case.earlier) and case.problem is not None  # it can no longer be read: keep what it has
+                job.model.check_revealed(settings.rule)
                 if not lost:
                     ledger.write(finished, job.model.reading(settings.rule))
                 if not self._is_open(case.index, job.settings, False) or (lost and settings == job.settings):

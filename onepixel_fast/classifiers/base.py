@@ -3,13 +3,14 @@
 import copy
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from onepixel_fast.classifiers.encoding import Preprocessing
+from onepixel_fast.classifiers.revealed import Revealed
 from onepixel_fast.classifiers.runtime import Device
-from onepixel_fast.classifiers.scores import ScoreKind
+from onepixel_fast.classifiers.scores import ScoreKind, same_answers
 from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import check_shape
@@ -27,6 +28,14 @@ class Classifier(ABC):
     class_count: int | None = None  # likewise
     multilabel: bool = False  # its scores are the log-odds of independent tags, so their level matters too
     class_names: tuple[str, ...] | None = None  # where the model itself gives them
+    lone_output: bool = False  # which becomes two classes
+    ends_in_logits: bool = False  # its graph shows that
+    kind_stated: bool = False  # the user has said that its output is class scores
+    precision: np.dtype[Any] = np.dtype(np.float32)  # of its answers
+    may_be_random: bool = False
+    batch_dependent: bool = False  # an image's scores depend on its neighbours, so it is given none
+    most_images: int | None = None  # in one call, as the user has capped it
+    revealed: Revealed | None = None  # for a model that may not give every score
 
     def prepare(self, shape: ImageShape) -> "Classifier":
         """The classifier that serves images of this shape, with all that can be known of it settled."""
@@ -48,11 +57,33 @@ class Classifier(ABC):
 
     def scores_alone(self, images: Image) -> Scores:
         """Each image in a call of its own, so that nothing else can have moved its answer."""
-        return np.concatenate([self.scores(images[at : at + 1]) for at in range(len(images))])
+        scores = np.concatenate([self.scores(image[None]) for image in images])
+        if self.may_be_random:
+            again = np.concatenate([self.scores(image[None]) for image in images])
+            self._refuse_unless_same(scores, again, self.score_kind)
+        return scores
+
+    def scores_together(self, images: Image) -> Scores:
+        """A few images in as few calls as the model takes, even where that is slower."""
+        step = self.most_images or len(images)
+        return np.concatenate([self._score_batch(images[at : at + step]) for at in range(0, len(images), step)])
+
+    def batch_size(self, shape: ImageShape) -> int:
+        """The most images that one call of the model gets."""
+        best = 1 if self.batch_dependent else self._best_batch(shape)
+        return min(best, self.most_images or best)
+
+    def _refuse_unless_same(self, first: Scores, second: Scores, kind: ScoreKind | None) -> None:
+        if not same_answers(first, second, kind, coarse=self.precision == np.float16):
+            raise InputError(
+                "The model gives different scores each time for the same image, so no finding could be confirmed. "
+                "Put it in evaluation mode (net.eval(), before any export), give F.dropout training=self.training, "
+                "and turn off any noise or random augmentation."
+            )
 
     def _settle_tags(self, outputs: int, wanted: bool) -> None:
         """A lone output is two classes, even where it is called a tag."""
-        self.multilabel = wanted and outputs > 1
+        self.multilabel, self.lone_output = wanted and outputs > 1, outputs == 1
         if self.multilabel and self.score_kind == "probabilities":
             self.score_kind = "sigmoids"
 
@@ -71,15 +102,14 @@ class Classifier(ABC):
         return None
 
     @abstractmethod
-    def batch_size(self, shape: ImageShape) -> int:
-        """The most images that one call of the model gets."""
+    def _best_batch(self, shape: ImageShape) -> int: ...
 
     @abstractmethod
     def _score_batch(self, images: Image) -> Scores: ...
 
 
 def probe_images(shape: ImageShape) -> Image:
-    """Four unlike images, always the same, that show how a model behaves: noise, black, white and a ramp."""
+    """Four unlike images, always the same, that show how a model behaves: noise, black, white and a dull ramp."""
     noise = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
-    ramp = np.linspace(0, 255, noise.size).astype(np.uint8).reshape(shape)
+    ramp = np.linspace(64, 191, noise.size).astype(np.uint8).reshape(shape)
     return np.stack([noise, np.zeros_like(noise), np.full_like(noise, 255), ramp])

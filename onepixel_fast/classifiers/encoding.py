@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,6 +11,18 @@ from onepixel_fast.core.edits import Image
 from onepixel_fast.core.errors import InputError
 
 PerChannel = float | Sequence[float] | NDArray[Any]
+
+_MOST_CLIPPED = 0.25  # of the levels; calibration may have cut off the extremes
+
+
+class Quantisation(NamedTuple):
+    """An 8-bit level stands for `(level - zero) * step`."""
+
+    step: float
+    zero: int
+
+    def values(self, levels: NDArray[Any]) -> NDArray[np.float32]:
+        return (levels.astype(np.float32) - self.zero) * np.float32(self.step)
 
 
 @dataclass(frozen=True)
@@ -35,8 +47,11 @@ class Preprocessing:
     def describe(self) -> dict[str, Any]:
         return {"scale": self.scale, "mean": list(self.mean), "std": list(self.std), "bgr": self.bgr}
 
-    def table(self, channels: int, dtype: DTypeLike) -> NDArray[Any]:
-        """What the model is fed for each of the 256 levels, by its own channels."""
+    def table(self, channels: int, dtype: DTypeLike, quantisation: Quantisation | None = None) -> NDArray[Any]:
+        """What the model is fed for each of the 256 levels, by its own channels.
+
+        A quantised input takes whole numbers that it can hold as they are, and other values through its own scale.
+        """
         for name, values in (("mean", self.mean), ("std", self.std)):
             if channels == 1 and len(values) > 1:
                 raise InputError(f"{name} has 3 values, but the images are grey. Give one value.")
@@ -44,6 +59,10 @@ class Preprocessing:
         exact = (np.arange(256) * self.scale - mean) / std
         with np.errstate(over="ignore", invalid="ignore"):
             table = exact.astype(dtype)
+        if quantisation and not np.array_equal(table, exact):
+            levels, bounds = np.rint(exact / quantisation.step) + quantisation.zero, np.iinfo(table.dtype)
+            if np.mean((levels < bounds.min) | (levels > bounds.max)) <= _MOST_CLIPPED:
+                return levels.clip(bounds.min, bounds.max).astype(dtype)
         if not (np.isfinite(table).all() if table.dtype.kind == "f" else np.array_equal(table, exact)):
             raise InputError(
                 f"The model's input is {table.dtype}, which cannot hold (pixel * scale - mean) / std, here from "
@@ -61,10 +80,16 @@ class Encoding:
 
     @classmethod
     def of(
-        cls, preprocessing: Preprocessing, shape: tuple[int, ...], channels: int, channels_first: bool, dtype: DTypeLike
+        cls,
+        preprocessing: Preprocessing,
+        shape: tuple[int, ...],
+        channels: int,
+        channels_first: bool,
+        dtype: DTypeLike,
+        quantisation: Quantisation | None = None,
     ) -> "Encoding":
         order = tuple(range(channels))[:: -1 if preprocessing.bgr else 1]
-        return cls(shape, channels_first, order, preprocessing.table(channels, dtype))
+        return cls(shape, channels_first, order, preprocessing.table(channels, dtype, quantisation))
 
     def __call__(self, images: Image) -> NDArray[Any]:
         planes = [levels.take(images[..., source]) for levels, source in zip(self.table, self.order, strict=True)]

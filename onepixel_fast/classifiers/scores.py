@@ -1,6 +1,5 @@
 """Raw outputs of any kind, turned into log-scores."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -43,10 +42,8 @@ def _logs(probabilities: Scores, dtype: np.dtype[Any]) -> Scores:
 
 
 def as_rows(raw: Any, n: int) -> NDArray[Any]:
-    """The output as `(n, outputs)`, from `(n, K, 1, 1)`, `(n,)`, one image's `(K,)` or ZipMap's dictionaries."""
+    """The output as `(n, outputs)`, from `(n, K, 1, 1)`, `(n,)` or one image's `(K,)`."""
     try:
-        if isinstance(raw, list) and all(isinstance(answer, Mapping) for answer in raw):
-            raw = [[answer[key] for key in sorted(answer)] for answer in raw]
         array = np.asarray(raw)
     except (TypeError, ValueError):
         array = np.asarray(None)
@@ -59,8 +56,22 @@ def as_rows(raw: Any, n: int) -> NDArray[Any]:
             "if another output holds the class scores, name it with output= (--output)."
         )
     if array.dtype.kind != "f" and array.size == n:
-        raise InputError("The model returned labels. The attack needs scores: logits or probabilities for each class.")
+        raise returned_labels()
     return array.reshape(n, -1)
+
+
+def are_class_numbers(rows: NDArray[Any]) -> bool:
+    """A lone output of whole numbers. With only 0 and 1, it reads the same as a probability."""
+    values = finite_rows(rows)
+    return rows.shape[1] == 1 and bool((values > 1).any() and (values >= 0).all() and (values % 1 == 0).all())
+
+
+def returned_labels() -> InputError:
+    return InputError(
+        "The model returned labels, not an array of scores. Give it an output of logits or probabilities; or give "
+        "load_model a function that returns the labels, with classes= as names or a count. If these are scores, say "
+        "so with scores='logits' (--scores)."
+    )
 
 
 def finite_rows(rows: NDArray[Any]) -> NDArray[np.float64]:
@@ -96,6 +107,21 @@ def agree(first: Scores, second: Scores, dtype: np.dtype[Any]) -> bool:
     first, second = (np.maximum(side - side.max(axis=1, keepdims=True), -behind) for side in (first, second))
     spread = -np.nan_to_num(first).min()
     return np.allclose(first, second, rtol=0, atol=tolerance * (1 + spread), equal_nan=True)
+
+
+def same_answers(first: Scores, second: Scores, kind: ScoreKind | None, coarse: bool) -> bool:
+    """Whether two askings differ by rounding alone, which is `coarse` in half precision.
+
+    Unlike `agree`, it looks at every class, and its tolerance has a ceiling, so that noise cannot hide in large logits.
+    """
+    share, ceiling = (1e-2, 5e-2) if coarse else (1e-4, 1e-3)
+    size = np.nan_to_num(abs(first)).max(axis=1, keepdims=True)
+    close = (abs(first - second) <= np.minimum(share * size, ceiling)) | (np.isnan(first) & np.isnan(second))
+    if kind != "logits":  # the log of a tiny probability, or of 1 - p, is mostly rounding
+        with np.errstate(invalid="ignore"):
+            logs = [-np.logaddexp(0, -side) if kind == "sigmoids" else side for side in (first, second)]
+        close |= abs(np.exp(logs[0]) - np.exp(logs[1])) <= share / 10
+    return bool(close.all())
 
 
 def _mend(logits: Scores) -> Scores:

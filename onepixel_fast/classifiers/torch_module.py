@@ -4,12 +4,9 @@ import copy
 import hashlib
 import io
 import logging
-import shutil
-import tempfile
 import warnings
-import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,11 +16,12 @@ import torch
 from onepixel_fast.classifiers.base import Classifier, probe_images
 from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.classifiers.function import AnsweringClassifier
+from onepixel_fast.classifiers.graph_file import Folder
 from onepixel_fast.classifiers.layout import Layout
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import brief, choose_device
 from onepixel_fast.classifiers.scores import ScoreKind, agree, decode
-from onepixel_fast.core.edits import Image, ImageShape
+from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.errors import InputError
 
 _OPSET = 18
@@ -39,27 +37,31 @@ class TorchClassifier(AnsweringClassifier):
         module: torch.nn.Module,
         *,
         device: str,
-        threads: int,
         preprocessing: Preprocessing,
-        image_shape: ImageShape | None,
         layout: Layout | None,
-        score_kind: ScoreKind | None,
         output: str | None,
-        multilabel: bool | None,
+        **options: Any,
     ) -> None:
-        super().__init__(threads=threads, image_shape=image_shape, score_kind=score_kind, multilabel=multilabel)
+        super().__init__(**options)
         try:
-            self.module = copy.deepcopy(module).cpu().eval()
+            with _silence():
+                self.module = copy.deepcopy(module).cpu()
         except Exception as error:  # copying runs the module's own code
             raise InputError(
                 f"The module cannot be copied ({brief(error)}). Give load_model a function that calls it instead."
             ) from error
+        with suppress(NotImplementedError):  # torch.export has frozen the mode
+            self.module.eval()
+        # Layers that stay in training mode change their own state with every call.
+        self._first_sha256 = self._state_sha256() if any(part.training for part in self.module.modules()) else None
+        self._fixed_batch = _fixed_batch(self.module)
         self.preprocessing = preprocessing
         self.device = choose_device(device)
         self.export_problem: str | None = None  # why it runs in torch
-        self._wanted_device, self._stated_kind = device, score_kind
+        self._wanted_device = device
+        self._stated_kind: ScoreKind | None = self.score_kind
         self._layout: Layout = layout or "nchw"
-        self._scorer = _ScoresOnly(self.module, output).eval()
+        self._scorer = _ScoresOnly(self.module, output)
         self._dtype = next((part.dtype for part in self.module.parameters() if part.is_floating_point()), torch.float32)
         self._torch_device = "cpu"
         self._exports: dict[ImageShape, OnnxClassifier | None] = {}
@@ -78,6 +80,15 @@ class TorchClassifier(AnsweringClassifier):
         return twin
 
     def sha256(self) -> str:
+        return self._first_sha256 or self._state_sha256()
+
+    def _best_batch(self, shape: ImageShape) -> int:
+        return self._fixed_batch or super()._best_batch(shape)
+
+    def scores_together(self, images: Image) -> Scores:
+        return self.scores(images) if self._fixed_batch else super().scores_together(images)
+
+    def _state_sha256(self) -> str:
         digest = hashlib.sha256(" ".join(type(part).__name__ for part in self.module.modules()).encode())
         for value in self.module.state_dict().values():
             if isinstance(value, torch.Tensor):
@@ -87,6 +98,8 @@ class TorchClassifier(AnsweringClassifier):
 
     def _tensor(self, images: Image) -> torch.Tensor:
         height, width, channels = images.shape[1:]
+        if self._fixed_batch:
+            images = np.resize(images, (self._fixed_batch, height, width, channels))
         first = self._layout == "nchw"
         sizes = (channels, height, width) if first else (height, width, channels)
         dtype = np.float64 if self._dtype == torch.float64 else np.float32
@@ -96,26 +109,39 @@ class TorchClassifier(AnsweringClassifier):
     def _answer(self, images: Image) -> Any:
         tensor = self._tensor(images)
         try:
-            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            with torch.no_grad(), _without_tf32(self._torch_device):
                 scores = self._scorer(tensor).cpu()
-        except RuntimeError as error:
+        except InputError:
+            raise
+        except Exception as error:  # the module's own code
+            in_training = any(part.training for part in self.module.modules()) and "training" in str(error)
+            cure = (
+                "Part of it stays in training mode after eval(); make its train() turn every layer off."
+                if in_training
+                else "Give images of the shape that it was trained on, or state that with image_shape=(H, W, C)."
+            )
             raise InputError(
-                f"The module fails on an input of shape {tuple(tensor.shape)}: {brief(error)}. Give images of the "
-                "shape that it was trained on, or state that with image_shape=(H, W, C)."
+                f"The module fails on an input of shape {tuple(tensor.shape)}: {brief(error)}. {cure}"
             ) from error
+        scores = scores[: len(images)] if self._fixed_batch and len(tensor) > 1 else scores
         return (scores.float() if scores.dtype == torch.bfloat16 else scores).numpy()
 
     def _export(self, shape: ImageShape) -> OnnxClassifier | None:
         probes = probe_images(shape)
         expected = np.concatenate([self._rows(image[None]) for image in probes])
+        again = np.concatenate([self._rows(image[None]) for image in probes[::3]])
+        self._refuse_unless_same(expected[::3].astype(np.float64), again.astype(np.float64), "logits")
         # TorchScript cannot be traced inside a wrapper.
         module = self.module if isinstance(self.module, torch.jit.ScriptModule) else self._scorer
         for dynamo in (False, True):  # tracing takes a fraction of the time; dynamo covers more
-            folder = Path(tempfile.mkdtemp(prefix="onepixel-"))
+            folder = Folder()
+            path, example = folder.path / "model.onnx", self._tensor(probes[: 2 if dynamo else 1])
             try:
-                _write_onnx(module, self._tensor(probes[: 2 if dynamo else 1]), folder / "model.onnx", dynamo)
+                _write_onnx(module, example, path, dynamo)
                 export = OnnxClassifier(
-                    folder / "model.onnx",
+                    path,
+                    folder=folder,
+                    most_images=self.most_images,
                     device=self._wanted_device,
                     threads=self.threads,
                     preprocessing=self.preprocessing.describe(),
@@ -131,9 +157,7 @@ class TorchClassifier(AnsweringClassifier):
                     raise ValueError("its export gives other scores")
             except Exception as error:  # exporters fail in many ways, and torch itself can still run the module
                 self.export_problem = brief(error)
-                shutil.rmtree(folder)
                 continue
-            export.keep_alive = _Folder(folder)
             self.export_problem = None
             return export
         return None
@@ -150,17 +174,41 @@ class TorchClassifier(AnsweringClassifier):
         )
 
 
-class _Folder:
-    """Removes a temporary folder when the last classifier that reads it has gone, or at exit."""
+def _fixed_batch(module: torch.nn.Module) -> int | None:
+    """torch.export fixes the batch at its example's, unless it is told not to."""
+    nodes = module.graph.nodes if isinstance(module, torch.fx.GraphModule) else ()
+    example = next((node.meta.get("val") for node in nodes if node.op == "placeholder"), None)
+    return example.shape[0] if isinstance(example, torch.Tensor) and isinstance(example.shape[0], int) else None
 
-    def __init__(self, path: Path) -> None:
-        weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
+
+@contextmanager
+def _without_tf32(device: str) -> Iterator[None]:
+    """torch refuses to read its older flags once the newer ones have been set, so these are used where it has them."""
+    if device == "cpu":
+        yield
+    elif not hasattr(torch.backends.cudnn, "conv"):
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            yield
+    else:
+        backends: Any = torch.backends
+        before = [(flags, flags.fp32_precision) for flags in (backends.cudnn.conv, backends.cuda.matmul)]
+        try:
+            for flags, _ in before:
+                flags.fp32_precision = "ieee"
+            yield
+        finally:
+            for flags, precision in before:
+                flags.fp32_precision = precision
 
 
 class _ScoresOnly(torch.nn.Module):
     def __init__(self, module: torch.nn.Module, output: str | None) -> None:
         super().__init__()
-        self.module, self.output = module, output
+        self.module, self.output, self.training = module, output, False
+
+    def train(self, mode: bool = True) -> Self:
+        """The exporter sets the mode, which is settled already, and which some modules refuse."""
+        return self
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         answer = self.module(image)
@@ -184,7 +232,7 @@ def _write_onnx(module: torch.nn.Module, example: torch.Tensor, path: Path, dyna
     names: dict[str, Any] = {"input_names": ["image"], "output_names": ["scores"], "opset_version": _OPSET}
     if dynamo:
         names["dynamic_shapes"] = ({0: torch.export.Dim.AUTO},)
-    else:
+    elif not _fixed_batch(getattr(module, "module", module)):
         names["dynamic_axes"] = {"image": {0: "batch"}, "scores": {0: "batch"}}
     with _silence() as caught:
         torch.onnx.export(module, (example,), str(path), dynamo=dynamo, verbose=False, **names)

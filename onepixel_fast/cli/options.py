@@ -61,6 +61,7 @@ class ModelOptions:
     multilabel: Annotated[
         bool | None, Option("--multilabel/--no-multilabel", help="Whether each output is a tag of its own.")
     ] = None
+    batch_size: Annotated[int | None, Option(metavar="N", help="The most images in one call of the model.")] = None
     device: Device = "auto"
     threads: Threads = None
 

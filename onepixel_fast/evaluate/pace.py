@@ -23,14 +23,14 @@ _MOST_ON_GPU = 2048
 
 def choose_pace(classifier: Classifier, widest: float, graph: ir.Graph, cost: float, screen: bool = False) -> Pace:
     """`widest` is the most values that an operator writes per candidate, and `cost` a candidate's nanoseconds."""
-    widest = max(widest, 1)
+    widest, most = max(widest, 1), classifier.most_images or _MOST_ON_GPU
     if classifier.device == "cuda":
-        chunk = min(max(int(_GPU_VALUES / widest), 1), _MOST_ON_GPU)
+        chunk = min(max(int(_GPU_VALUES / widest), 1), _MOST_ON_GPU, most)
         return Pace(min(classifier.threads, _GPU_THREADS), 1 << (chunk.bit_length() - 1), pad=True)
     in_cache, allowed = _CACHED_VALUES / widest, _OVERHEAD * max(cost, 1)
     for_weights = sum(map(values_per_batch, graph.initializers.values())) * _WEIGHT_NANOSECONDS / allowed
     for_inputs = min(len(graph.inputs) * _INPUT_NANOSECONDS / allowed, 2 * in_cache)  # more loses what it gains
-    wanted = min(max(in_cache, for_weights, for_inputs), _MOST_VALUES / widest, _MOST_ON_CPU)
+    wanted = min(max(in_cache, for_weights, for_inputs), _MOST_VALUES / widest, _MOST_ON_CPU, most)
     if screen:
         wanted = min(wanted, _MOST_SCREENED_VALUES / widest, _MOST_SCREENED)
     least = 1 + int(_WAKING_NANOSECONDS / max(cost, 1))

@@ -15,7 +15,7 @@ from onepixel_fast.classifiers.base import Classifier
 from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import open_session
-from onepixel_fast.classifiers.scores import ScoreKind, as_rows, decode
+from onepixel_fast.classifiers.scores import ScoreKind, decode
 from onepixel_fast.core.edits import ImageShape, Scores
 from onepixel_fast.evaluate.cone.costs import COSTS
 from onepixel_fast.evaluate.cone.evaluator import ConePath
@@ -50,7 +50,7 @@ def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool,
     def run(batch: NDArray[Any]) -> Scores:
         padded = _padded(batch, fixed)
         raw = session.run([classifier.output_name], {classifier.input_name: padded})[0]
-        return decode(as_rows(raw, len(padded))[: len(batch)], len(batch), classifier.score_kind)
+        return decode(classifier.rows(raw, len(padded))[: len(batch)], len(batch), classifier.score_kind)
 
     if pace is None or fixed:
         pace = Pace(classifier.threads, classifier.batch_size(shape))

@@ -55,10 +55,9 @@ def make_plan(
 ) -> Plan:
     """Unless `exact`, a GPU may multiply in TF32. If `screened`, the plan has a screen wherever one pays."""
     classifier = classifier.prepare(shape)
-    if isinstance(classifier, OnnxClassifier) and classifier.has_batch_axis:
+    if isinstance(classifier, OnnxClassifier) and not classifier.untouched_only:
         return _Planner(classifier, shape, pixel_bucket(pixels), exact, screened).plan()
-    is_graph = isinstance(classifier, OnnxClassifier)
-    reason = "the input has no batch axis" if is_graph else "the model is not an ONNX graph"
+    reason = getattr(classifier, "untouched_only", "the model is not an ONNX graph")
     path = through_classifier(classifier, shape)
     return Plan(path, {"No cone": reason}, reason, no_screen=reason if screened else None)
 

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from onepixel_fast.data.images.arrays import to_numpy
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.data.labels.classes import class_names
 from onepixel_fast.model import zoo
+from onepixel_fast.model.classes import lookup, positions, refuse_other_order, stated_classes
 from onepixel_fast.model.configs import Options, module_options, read_configs, resize_from
 from onepixel_fast.model.model import Model, Provenance
 
@@ -39,7 +41,7 @@ def load_model(
     image_shape: Sequence[int] | None = None,
     scores: str = "auto",
     output: str | None = None,
-    classes: str | os.PathLike[str] | Iterable[str] | None = None,
+    classes: str | os.PathLike[str] | Iterable[str] | int | None = None,
     threads: int | None = None,
     layout: str | None = None,
     resize: str | None = None,
@@ -48,6 +50,7 @@ def load_model(
     configs: bool = True,
     threshold: float | Sequence[float] | None = None,
     multilabel: bool | None = None,
+    batch_size: int | None = None,
 ) -> Model:
     """Load "allconv", "nin", "vgg16", "alexnet", an ONNX file, a torch module, or a function of uint8 images.
 
@@ -57,6 +60,9 @@ def load_model(
 
     With `threshold`, a two-class model answers class 1 when its probability is above it. With `multilabel`, each
     output is a tag of its own; a graph that ends in several sigmoids is read so unless it is false.
+
+    `batch_size` is the most images in one call. A function may return a dict of its top scores for each image, or
+    only a label; it then needs `classes`, as names or a count.
     """
     stated = {"scale": scale, "mean": mean, "std": std, "bgr": bgr, "classes": classes}
     stated |= {"resize": resize, "filter": filter, "crop_fraction": crop_fraction}
@@ -69,10 +75,13 @@ def load_model(
         "image_shape": None if image_shape is None else _image_shape(image_shape),
         "score_kind": None if scores == "auto" else scores,
         "multilabel": multilabel,
+        "most_images": None if batch_size is None else check_count("batch_size", batch_size, 1),
     }
     if multilabel not in (None, True, False):
         raise InputError(f"multilabel is {multilabel!r}; give True or False.")
     deciding: Options = {"threshold": None if threshold is None else _thresholds(threshold), "multilabel": multilabel}
+    names = None if classes is None else stated_classes(classes)
+    answering: Options = {"classes": names and lookup(names), "thresholds": deciding["threshold"]}
     feeding: Options = {"device": device, "layout": layout, "output": output}
     preprocessing = _pick(given, _PREPROCESSING)
 
@@ -91,6 +100,8 @@ def load_model(
             preprocessing=preprocessing,
             usual_preprocessing=_pick(usual, _PREPROCESSING),
             usual_shape=_usual_shape(usual),
+            reorder=partial(positions, names or ()),
+            has_threshold=threshold is not None,
             **shared,
             **feeding,
         )
@@ -103,11 +114,13 @@ def load_model(
         usual = module_options(source, given) if configs else {}
         preprocessing = _pick(usual, _PREPROCESSING) | preprocessing
         shared["image_shape"] = shared["image_shape"] or _usual_shape(usual)
-        classifier = TorchClassifier(source, preprocessing=Preprocessing.of(**preprocessing), **shared, **feeding)
+        classifier = TorchClassifier(
+            source, preprocessing=Preprocessing.of(**preprocessing), **shared, **feeding, **answering
+        )
         provenance = Provenance(classifier.module, type(source).__name__, "module", scores, **feeding, **deciding)
     elif callable(source):
         _check_function_options(Preprocessing.of(**preprocessing), **feeding)
-        classifier = FunctionClassifier(source, **shared)
+        classifier = FunctionClassifier(source, **shared, **answering)
         provenance = Provenance(
             source, getattr(source, "__name__", type(source).__name__), "function", scores, **feeding, **deciding
         )
@@ -116,8 +129,11 @@ def load_model(
             f"A {type(source).__name__} is not a model. Give the path of an .onnx file, a torch.nn.Module, a function "
             f"from images to scores, or one of {', '.join(zoo.NAMES)}."
         )
-    names = given.get("classes", usual.get("classes"))
-    return Model(classifier, provenance, None if names is None else class_names(names), resize_from(given, usual))
+    if "classes" in usual:
+        own = class_names(usual["classes"])
+        refuse_other_order(names or (), own)
+        names = names or own
+    return Model(classifier, provenance, names, resize_from(given, usual))
 
 
 def reload_model(

@@ -77,6 +77,18 @@ class Model:
         return self._classes or self.classifier.class_names
 
     @property
+    def batch_size(self) -> int | None:
+        """The cap on a call's images that another copy of this model must keep to."""
+        classifier = self.classifier
+        alone = classifier.batch_dependent and not getattr(classifier, "fixed_batch", None)
+        return 1 if alone else classifier.most_images
+
+    @property
+    def declares_classes(self) -> bool:
+        """The user has said, in one way or another, that the output is class scores."""
+        return self.classifier.kind_stated or bool(self._provenance.threshold or self._provenance.multilabel)
+
+    @property
     def is_function(self) -> bool:
         """Its calls may be paid for, so none is made that a result does not need."""
         return self._provenance.kind == "function"
@@ -93,9 +105,28 @@ class Model:
         return Threshold(threshold[0]) if threshold else TopClasses(top)
 
     def reading(self, rule: Rule) -> str:
-        """How the output is read, for people. A function's kind of scores is known once it has answered."""
-        kind = self.classifier.score_kind
-        return rule.words() + {None: "", "logits": ", from logits"}.get(kind, ", from probabilities")
+        """How the output is read, for people. What a function reveals is known once it has answered."""
+        classifier, revealed = self.classifier, self.classifier.revealed
+        if revealed and (words := revealed.words()):
+            return f"{rule.words()}; {words}"
+        if label := getattr(classifier, "label_name", None):
+            return f"{rule.words()}, from its label output {label!r}; its scores only steer the search"
+        return rule.words() + {None: "", "logits": ", from logits"}.get(classifier.score_kind, ", from probabilities")
+
+    def check_revealed(self, rule: Rule) -> None:
+        """Refuse a rule that the model's answers so far could not settle."""
+        revealed = self.classifier.revealed
+        if isinstance(rule, TopClasses) and revealed and (revealed.fewest or rule.top) < rule.top:
+            raise InputError(
+                f"top is {rule.top}, but the model revealed only its first {revealed.fewest}, so its first "
+                f"{rule.top} classes are not known. Return at least that many, or give a smaller top."
+            )
+
+    def run_one_at_a_time(self) -> None:
+        """For a model whose answers have turned out to depend on their batch."""
+        with self._lock:
+            self.classifier.batch_dependent, self._held = True, None
+            self._plans.clear()
 
     def has_tags(self, images: Image) -> bool | None:
         """Whether labels are tags. None where the model only looks multi-label, so that labels may say otherwise."""

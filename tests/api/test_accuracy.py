@@ -36,7 +36,7 @@ def test_a_handful_of_images_or_a_function_is_never_stopped(model):
     assert opf.attack(model, IMAGES[:19], shifted[:19]).summary().misclassified == 19
     seen = []
     results = opf.attack(lambda images: seen.append(len(images)) or brightest_channel(images), IMAGES, shifted)
-    assert results.summary().misclassified == sum(seen) == 60
+    assert (results.summary().misclassified, sum(seen)) == (60, 2 * 60 + 4)
 
 
 def test_a_hard_first_class_does_not_stop_a_sorted_input(model):

@@ -18,7 +18,7 @@ def test_images_that_are_not_attacked_say_why():
     assert "target" in results[1].reason
     assert "mask" in results[2].reason
     assert {(r.queries, r.predicted, r.edits.shape) for r in results} == {(0, 0, (0, 3))}
-    assert len(model.images) == 3
+    assert len(model.images) == 2 * 3 + 4  # each clean image twice, and four that show whether batches matter
 
 
 def test_all_targets_give_one_result_per_other_class():
@@ -48,7 +48,7 @@ def test_never_keeps_the_most_confident_success_and_confirms_few(strategy):
     probabilities = TopClasses().probabilities(Linear()(seen.images))
     assert result.confidence == probabilities[probabilities.argmax(axis=1) != result.label].max()
     assert result.queries == 2000
-    assert len(seen.images) <= result.evaluations + 3
+    assert len(seen.images) <= result.evaluations + 2 * 3 + 1
 
 
 def test_a_success_short_of_the_papers_rule_is_still_a_success():

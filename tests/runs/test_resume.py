@@ -68,7 +68,8 @@ def test_a_torn_journal_resumes_to_the_unbroken_run(tmp_path, lines, more):
 def test_a_finished_run_is_not_searched_again(tmp_path):
     expected, seen = run(tmp_path), []
     assert run(tmp_path, colour_model(lambda images: seen.append(len(images)) or brightest_channel(images))) == expected
-    assert sum(seen) <= 4  # a function is recognised by its answers on two images, before and after their edits
+    # Four images show whether batches matter. It is recognised by its answers on two, before and after their edits.
+    assert sum(seen) <= 8
 
 
 def test_a_picture_with_no_line_goes_and_a_lost_picture_comes_back(tmp_path):

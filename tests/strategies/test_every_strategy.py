@@ -47,8 +47,10 @@ def test_every_field_is_true_of_the_untouched_model(strategy, stop, pixels, targ
 def test_counts_agree_with_a_counting_model(strategy):
     counting = Recording(Linear())
     results = opf.attack(counting, noise(10), strategy=strategy, pixels=2, budget=333)
-    # Beyond the search: one clean prediction, and one confirmation of a success.
-    assert len(counting.images) == sum(result.evaluations + 1 + (result.status == "fooled") for result in results)
+    # Beyond the search: each clean image and each success twice, and four images that show whether batches matter.
+    assert len(counting.images) == 4 + sum(
+        result.evaluations + 2 + 2 * (result.status == "fooled") for result in results
+    )
 
 
 def test_only_pixels_in_the_mask_are_ever_changed(strategy):

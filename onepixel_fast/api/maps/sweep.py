@@ -19,6 +19,7 @@ from onepixel_fast.engine.image_attack import clean_label
 from onepixel_fast.evaluate.base import Evaluator
 from onepixel_fast.evaluate.paths import through_classifier
 from onepixel_fast.model import Model
+from onepixel_fast.model.checks import check_image
 from onepixel_kernels.criterion import Criterion
 
 # Margins below this are taken from the untouched model, so that the fast path's rounding never decides a sign.
@@ -60,6 +61,7 @@ def vulnerability_map(
         prepare_folder(Path(out).expanduser())
     colours = np.array(list(product(range(256) if all_levels else (0, 255), repeat=shape.channels)), np.int32)
     clean = model.scores_alone(pixels[None])[0]
+    check_image(model, pixels, case.label, clean, rule)
     truth, goal = clean_label(rule, clean, case.label, "the image"), case.target
     if isinstance(goal, str) or (goal is not None and not 0 <= goal < len(clean)):
         raise InputError(f"The target is {goal!r}; a map takes one of the model's {len(clean):,} classes.")

@@ -33,7 +33,7 @@ class Attacker(WorkerPlugin):
 
     def __init__(self, model: Model, settings: Settings, *, device: str, threads: int, same_disk: bool) -> None:
         self._description, self._device, self._threads = model.describe(), device, threads
-        files = model.files()
+        files, self._batch_size = model.files(), model.batch_size
         self._sha256 = model.classifier.sha256() if files else None
         self._files: dict[str, bytes] = {}  # the graph comes first
         if files and not same_disk:
@@ -64,6 +64,7 @@ class Attacker(WorkerPlugin):
             model, settings = self._loaded = self._loaded or self._load()
         start = time.perf_counter()
         finished = list(run_cases(model, cases, replace(settings, budget=budget), self._pulse))
+        model.check_revealed(settings.rule)
         self.live[threading.get_ident()] = ()
         results = {done.case.index: done.results for done in finished}
         fast_path = next((done.fast_path for done in finished if done.fast_path), None)
@@ -87,7 +88,9 @@ class Attacker(WorkerPlugin):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         source = paths[0] if paths else source
-        model = reload_model(self._description, source, device=self._device, threads=self._threads)
+        model = reload_model(
+            self._description, source, device=self._device, threads=self._threads, batch_size=self._batch_size
+        )
         if self._sha256 not in (None, model.describe()["sha256"]):
             raise InputError(
                 f"{model.name} has changed since the run loaded it, so a worker would attack another model. "

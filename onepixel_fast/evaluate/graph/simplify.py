@@ -23,7 +23,7 @@ from onnx_ir.passes.common import (
 )
 
 from onepixel_fast.classifiers.encoding import Encoding
-from onepixel_fast.classifiers.graph_file import read_graph_file
+from onepixel_fast.classifiers.graph_file import load_graph, read_graph_file
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import open_session
 from onepixel_fast.core.errors import InputError
@@ -133,26 +133,17 @@ def unchanged_files(classifier: OnnxClassifier) -> Iterator[None]:
             raise Declined("the model's file has changed, or gone, since it was loaded")
 
 
-def _follow_links(graph: ir.Graph) -> None:
-    """A Hugging Face cache links each side file to a blob elsewhere, which onnx-ir would refuse to read."""
-    for value in graph.initializers.values():
-        if isinstance(old := value.const_value, ir.ExternalTensor):
-            blob = Path(old.path).resolve()
-            if blob.stat().st_nlink > 1:
-                raise Declined(f"{old.location} has several hard links, and onnx-ir reads no such file; use a copy")
-            value.const_value = ir.ExternalTensor(
-                blob.name, old.offset, old.length, old.dtype, shape=old.shape, name=old.name or "", base_dir=blob.parent
-            )
-
-
 def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path, widen: bool) -> None:
-    model = ir.load(classifier.path, format="protobuf")
+    model = load_graph(classifier.path)
     model.ir_version = max(model.ir_version, IR_VERSION)
     InlinePass()(model)
     RemoveInitializersFromInputsPass()(model)
     LiftConstantsToInitializersPass(size_limit=0)(model)
     graph = model.graph
-    _follow_links(graph)
+    for node in graph:
+        if node.op_type == "ZipMap":  # its input is the same scores, in the same order
+            node.op_type, node.domain = "Identity", ""
+            node.attributes.clear()
     graph.outputs[:] = [value for value in graph.outputs if value.name == classifier.output_name]
     RemoveUnusedNodesPass()(model)
     forget_shapes(model)
