@@ -1,27 +1,24 @@
 """Checking a run's successes again from their PNGs, trusting the records as little as possible."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from onepixel_fast.core.edits import Image, Scores, apply_edits
+from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
-from onepixel_fast.core.rules import MultiLabel, Rule, rule_from
-from onepixel_fast.data.images.pictures import read_picture
+from onepixel_fast.core.rules import MultiLabel, Row, Rule, TopClasses
 from onepixel_fast.model import Model, zoo
 from onepixel_fast.model.loader import ModelSource, load_model, reload_model
 from onepixel_fast.runs import StoredRun, load_run
-from onepixel_fast.runs.files import MANIFEST
-from onepixel_fast.runs.given import pixel_hash
+from onepixel_fast.runs.evidence import Evidence
 
-_RECORDED = {"name", "kind", "location", "sha256", "preprocessing", "scores", "output", "resize"}
-_BATCH_BYTES = 2**21
 _CONFIDENCE_TOLERANCE = 0.05  # an int8 or float16 model moves by a few points between processors
 _TIE = 1e-4  # in logits
 
@@ -29,14 +26,6 @@ _TIE = 1e-4  # in logits
 class Failure(NamedTuple):
     result: Result
     cause: str
-
-
-class Evidence(NamedTuple):
-    """A success whose PNG is its recorded original, with no more changed than the run allowed."""
-
-    result: Result
-    adversarial: Image
-    original: Image
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,37 +59,57 @@ def verify_run(
     progress: Callable[[int, int], None] | None = None,
     **model_options: Any,
 ) -> Verification:
-    """Check each success on a fresh, plain session of the run's model.
+    """Check each success alone, on a fresh and plain session of the run's model.
 
     `model` is that model in a new place, or another one to count the successes that carry over. A file gets the run's
     preprocessing, except where `model_options`, which are `load_model`'s, say otherwise.
     """
     run = load_run(folder)
-    if not (run.manifest.model.keys() >= _RECORDED and isinstance(run.manifest.settings.get("pixels"), int)):
-        raise InputError(f"{run.folder / MANIFEST} is damaged: it lacks the model or the settings. Restore it.")
-    as_read = {"multilabel": run.manifest.settings["rule"]["name"] == MultiLabel.name}
-    loaded = model if isinstance(model, Model) else _load(run.manifest.model | as_read, model, model_options)
-    own = _is_same(run.manifest.model, loaded.describe())
-    successes, rule = run.results.successes(), rule_from(run.manifest.settings["rule"])
+    successes, rule = run.results.successes(), run.results.setup.rule
+    loaded, own = _model_for(run, model, model_options)
     failures: list[Failure] = []
-    carried, wrong_before = [], 0
-    for batch in _batches(run, successes, failures, progress or (lambda done, total: None)):
-        for evidence, scores, clean in zip(batch, *_score(loaded, batch), strict=True):
+    carried: list[bool | None] = []
+    clean: dict[int, Row] = {}  # of the latest image, which its targets share
+    for done, result in enumerate(successes, 1):
+        try:
+            adversarial, original = _sound_evidence(run, result)
+        except InputError as error:
+            failures.append(Failure(result, str(error)))
+        else:
+            if result.index not in clean:
+                clean = {result.index: _scores(loaded, original)}
+            before, scores = clean[result.index], _scores(loaded, adversarial)
+            judge = rule if own else _rule_of(loaded, rule)
+            _check_classes(loaded, judge, result, len(scores))
             if not own:
-                truth, target = evidence.result.truth, evidence.result.target
-                if rule.is_right(clean, truth, target) and not (
-                    target is not None and rule.needless(clean, truth, target)
-                ):
-                    carried.append(rule.criterion(truth, target, clean).holds(scores))
-                else:
-                    wrong_before += 1
-            elif _doubt(rule, evidence.result, scores, clean):
-                # Rounding may depend on the batch, so the images scored alone decide.
-                alone = (loaded.scores(image[None])[0] for image in (evidence.adversarial, evidence.original))
-                if cause := _doubt(rule, evidence.result, *alone):
-                    failures.append(Failure(evidence.result, cause))
-    failures.sort(key=lambda failure: failure.result.index)
-    return Verification(len(successes), failures, None if own else Rate.of(carried), wrong_before)
+                carried.append(_carries_over(judge, result, scores, before))
+            elif cause := _doubt(rule, result, scores, before):
+                failures.append(Failure(result, cause))
+        if progress is not None:
+            progress(done, len(successes))
+    rate = None if own else Rate.of(outcome for outcome in carried if outcome is not None)
+    return Verification(len(successes), failures, rate, carried.count(None))
+
+
+def _model_for(run: StoredRun, model: Model | ModelSource | None, options: dict[str, Any]) -> tuple[Model, bool]:
+    """The model to ask, and whether it is the run's own."""
+    recorded = run.manifest.model | {"multilabel": isinstance(run.results.setup.rule, MultiLabel)}
+    if unknown := options.keys() - signature(load_model).parameters.keys():
+        raise InputError(f"{min(unknown)} is not an option of load_model, and so none of verify_run; leave it out.")
+    options = {name: value for name, value in options.items() if name != "configs"}
+    if isinstance(model, Model) and options:
+        raise InputError(f"The model is already loaded; give {min(options)} to load_model instead.")
+    loaded = model if isinstance(model, Model) else _load(recorded, model, options)
+    found = loaded.describe()
+    if not _is_same(recorded, found):
+        names, others = recorded["classes"] or [], list(loaded.classes or ())
+        if names != others and sorted(names) == sorted(others):
+            raise InputError(f"{loaded.name} has the run's classes in another order. Give a model with the run's.")
+        return loaded, False
+    shape = loaded.image_shape or ImageShape(*run.manifest.inputs["image_shape"])
+    if found["multilabel"] != recorded["multilabel"] and loaded.prepare(shape).multilabel != recorded["multilabel"]:
+        loaded = _load(recorded, loaded.source, {"device": loaded.requested_device, "threads": loaded.threads})
+    return loaded, True
 
 
 def _load(recorded: dict[str, Any], source: ModelSource | None, options: dict[str, Any]) -> Model:
@@ -117,7 +126,8 @@ def _load(recorded: dict[str, Any], source: ModelSource | None, options: dict[st
     named = isinstance(source, str) and source.lower() in zoo.NAMES
     function = callable(source) and not hasattr(source, "state_dict")  # asking torch would import it
     if named or (function and recorded["kind"] != "function"):
-        return load_model(source, **{"multilabel": recorded["multilabel"]} | options)  # it knows its own preprocessing
+        deciding = {name: recorded[name] for name in ("multilabel", "threshold")}
+        return load_model(source, **deciding | options)  # it knows its own preprocessing
     undecided: dict[str, Any] = {"scores": "auto"}
     model = reload_model(recorded, source, **undecided | options)
     found = model.describe()
@@ -126,71 +136,67 @@ def _load(recorded: dict[str, Any], source: ModelSource | None, options: dict[st
 
 
 def _is_same(recorded: dict[str, Any], given: dict[str, Any]) -> bool:
+    """A model that states no threshold takes the run's. One that states another is another model."""
     identity = "name" if recorded["sha256"] is None else "sha256"
-    return all(recorded[key] == given[key] for key in (identity, "preprocessing", "output"))
+    same = all(recorded[key] == given[key] for key in (identity, "preprocessing", "output"))
+    return same and given["threshold"] in (None, recorded["threshold"])
 
 
-def _batches(
-    run: StoredRun, successes: list[Result], failures: list[Failure], progress: Callable[[int, int], None]
-) -> Iterator[list[Evidence]]:
-    batch: list[Evidence] = []
-    for done, result in enumerate(successes, 1):
-        try:
-            batch.append(_evidence(run, result))
-        except InputError as error:
-            failures.append(Failure(result, str(error)))
-        if batch and (done == len(successes) or len(batch) * batch[0].original.nbytes >= _BATCH_BYTES):
-            yield batch
-            progress(done, len(successes))
-            batch = []
+def _rule_of(other: Model, rule: Rule) -> Rule:
+    """Another model is judged as it decides itself, by its own threshold."""
+    its_own = other.rule(rule.top if isinstance(rule, TopClasses) else 1)
+    if isinstance(its_own, MultiLabel) != isinstance(rule, MultiLabel):
+        raise InputError(
+            f"The run's output was read as {rule.words()}, and {other.name} is read as {its_own.words()}. "
+            "Say which it is with multilabel= (--multilabel or --no-multilabel)."
+        )
+    return its_own
 
 
-def _evidence(run: StoredRun, result: Result) -> Evidence:
-    """Painting the replaced colours back must give the original's hash. Then no other pixel can have changed."""
-    given, path = run.entries[result.index].given, run.png(result)
-    try:
-        adversarial = read_picture(path)
-    except InputError as error:
-        raise InputError(f"{result.png} cannot be read: {error}") from None
-    if adversarial.shape != given.image_shape:
-        raise InputError(f"{result.png} has the shape {adversarial.shape}, not the original's {given.image_shape}")
-    bounds = np.array([*adversarial.shape[:2], *[256] * adversarial.shape[2]])
-    if result.truth is None or any(
-        ((edits < 0) | (edits >= bounds)).any() for edits in (result.edits, result.replaced)
-    ):
-        raise InputError("its record has no label, or an edit that is out of range")
-    original = apply_edits(adversarial, result.replaced)
-    if pixel_hash(original) != given.image_sha256 or not np.array_equal(result.apply(original), adversarial):
-        raise InputError(f"{result.png} is not the original image with the recorded edits")
+def _sound_evidence(run: StoredRun, result: Result) -> Evidence:
+    """The PNG is the recorded original, with no more changed than the run allowed."""
+    adversarial, original = evidence = run.evidence(result)
     changed, most = (adversarial != original).any(axis=2), run.manifest.settings["pixels"]
     if changed.sum() > most:
         raise InputError(f"{changed.sum():,} pixels differ from the original, and the run allows {most}")
-    allowed = given.allowed()
+    allowed = run.entries[result.index].given.allowed()
     if allowed is not None and (changed & ~allowed).any():
         raise InputError("a pixel outside the mask was changed")
-    return Evidence(result, adversarial, original)
+    return evidence
 
 
-def _score(model: Model, batch: list[Evidence]) -> tuple[Scores, Scores]:
-    shape = batch[0].original.shape
-    if model.image_shape not in (None, shape):
+def _scores(model: Model, image: Image) -> Row:
+    """Alone, so that no neighbour in a batch can have moved the answer."""
+    if model.image_shape not in (None, image.shape):
         raise InputError(
-            f"The run's images are {shape}, but {model.name} takes {model.image_shape}. Give one that fits."
+            f"The run's images are {image.shape}, but {model.name} takes {model.image_shape}. Give one that fits."
         )
-    scores = model.scores(np.stack([evidence.adversarial for evidence in batch]))
-    for result, *_ in batch:
-        for index in (result.label, *(result.tags or ()), result.target, result.predicted):
-            if index is not None and not 0 <= index < scores.shape[1]:
-                raise InputError(
-                    f"The record of image {result.id} names class {index}, but {model.name} has "
-                    f"{scores.shape[1]} classes. Give a model with the run's classes."
-                )
-    return scores, model.scores(np.stack([evidence.original for evidence in batch]))
+    return model.scores_alone(image[None])[0]
+
+
+def _check_classes(model: Model, rule: Rule, result: Result, count: int) -> None:
+    for index in (result.label, *(result.tags or ()), result.target, result.predicted):
+        if index is not None and index >= count:
+            raise InputError(
+                f"The record of image {result.id} names class {index}, but {model.name} has {count} classes. "
+                "Give a model with the run's classes."
+            )
+    rule.check(count)
+
+
+def _carries_over(rule: Rule, result: Result, scores: Row, clean: Row) -> bool | None:
+    """None if the unedited image is already wrong, or already where the attack would take it."""
+    truth, target = result.truth, result.target
+    if np.isnan(clean).any() or not rule.is_right(clean, truth, target):
+        return None
+    if target is not None and rule.needless(clean, truth, target):
+        return None
+    return bool(rule.criterion(truth, target, clean).holds(scores))
 
 
 def _doubt(rule: Rule, result: Result, scores: Scores, clean: Scores) -> str | None:
     truth, target = result.truth, result.target
-    if not rule.is_right(clean, truth, target) and not _ties_with_label(clean, result):
+    if np.isnan(clean).any() or not (rule.is_right(clean, truth, target) or _ties_with_label(rule, clean, result)):
         return "the model does not give the original its recorded label"
     criterion = rule.criterion(truth, target, clean)
     if (target is not None and rule.needless(clean, truth, target)) or not criterion.holds(scores):
@@ -204,9 +210,11 @@ def _doubt(rule: Rule, result: Result, scores: Scores, clean: Scores) -> str | N
     return None
 
 
-def _ties_with_label(clean: Scores, result: Result) -> bool:
+def _ties_with_label(rule: Rule, clean: Scores, result: Result) -> bool:
     """Rounding on another processor may turn such a tie either way."""
-    return result.label is not None and clean.max() - clean[result.label] <= _TIE
+    nudged = clean.copy()
+    nudged[result.label or 0] += _TIE
+    return result.label is not None and rule.is_right(nudged, result.label)
 
 
 def _may_stand_for(result: Result, predicted: int, scores: Scores, clean: Scores, rule: Rule) -> bool:

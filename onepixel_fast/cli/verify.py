@@ -28,9 +28,8 @@ def command(
 
     An OTHER file is fed as the run's model was, except where the model options say otherwise.
     """
-    options = {name: value for name, value in model_options.given().items() if name != "configs"}
     with progress_bar("Verifying", "successes") as progress:
-        verification = opf.verify_run(folder, model, progress=progress, **options)
+        verification = opf.verify_run(folder, model, progress=progress, **model_options.given())
     for result, cause in verification.failures[:_NAMED_FAILURES]:
         target = "" if result.target is None else f", target {result.target}"
         typer.echo(printable(f"Failed: image {result.id}{target}: {cause}."))

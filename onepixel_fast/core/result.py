@@ -1,19 +1,35 @@
 """What an attack on one image, for one goal, came to."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
-from onepixel_fast.core.edits import Edits, Image, ImageShape, apply_edits
-from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.edits import Edits, Image, ImageShape
 
 Status = Literal["fooled", "not_found", "misclassified", "skipped"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 Tags = tuple[int, ...]  # the tags that are present, in rising order
 Record = dict[str, Any]
+
+_PLAIN_FIELDS = (
+    *("index", "id", "label", "target", "status", "predicted", "confidence", "label_probability", "queries"),
+    *("evaluations", "first_success", "reason", "png", "clean_right", "budget", "screened", "tag_count"),
+)
+
+
+class Context(NamedTuple):
+    """What all the results of a run share. It is in no record: `Results` hands it to each."""
+
+    classes: Sequence[str] | None = None
+    resize: Mapping[str, Any] | None = None  # how images were brought to the size that the edits count in
+
+    def class_name(self, index: int | None) -> str:
+        if index is None:
+            return ""
+        return self.classes[index] if self.classes and 0 <= index < len(self.classes) else str(index)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -47,6 +63,7 @@ class Result:
     tags: Tags | None = None  # this and the next two are for a multi-label model: the true tags,
     clean_tags: Tags | None = None  # the model's own before any edit,
     tag_count: int | None = None  # and how many it knows
+    context: Context = Context()  # noqa: RUF009 (a tuple)
 
     @property
     def truth(self) -> int | Tags | None:
@@ -69,15 +86,23 @@ class Result:
             return dict(zip(self.clean_classes, self.clean_probabilities, strict=False)).get(self.label)
         return None if len(self.edits) else self.label_probability
 
-    def apply(self, image: Image) -> Image:
-        """A copy of the image, which must be at the model's input size, with the edits painted in."""
-        given, shape = np.shape(image), self.image_shape
-        if shape is not None and given != shape and (*given, 1) != shape:
-            raise InputError(
-                f"These edits are for an image of shape {tuple(shape)}, as the model saw it, and this one has {given}. "
-                "Resize it as the attack did, or use the PNG that a run folder (out=) holds."
-            )
-        return apply_edits(image, self.edits)
+    @property
+    def fits(self) -> bool:
+        """Whether its edits lie in its image. Only a damaged record's do not."""
+        height, width, _ = self.image_shape or (0, 0, 0)
+        return all(
+            0 <= row < height and 0 <= column < width and 0 <= min(colour) <= max(colour) <= 255
+            for row, column, *colour in (*self.edits.tolist(), *self.replaced.tolist())
+        )
+
+    def apply(self, image: Any) -> Image:
+        """A uint8 copy of the image with the edits painted in, after any resizing that the attack did.
+
+        It takes what `attack` takes for one image. An array or tensor of the right size keeps its layout.
+        """
+        from onepixel_fast.data.images.painting import paint_one
+
+        return paint_one(self, image, self.context.resize)
 
     def record(self) -> Record:
         """The fields as plain values that strict JSON can hold."""
@@ -114,38 +139,20 @@ class Result:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """The inverse of `record`."""
-        if record["status"] not in STATUSES:
-            raise ValueError(f"unknown status {record['status']!r}")
-        shape = None if record["image_shape"] is None else ImageShape(*map(int, record["image_shape"]))
+        shape = None if record["image_shape"] is None else ImageShape(*record["image_shape"])
         width = 2 + (shape.channels if shape else 3)  # an empty list of edits does not show it
         return cls(
-            index=int(record["index"]),
-            id=str(record["id"]),
-            label=_whole(record["label"]),
-            target=_whole(record["target"]),
-            status=record["status"],
+            **{name: record[name] for name in _PLAIN_FIELDS},
             edits=_edits(record["edits"], width),
             replaced=_edits(record["replaced"], width),
-            predicted=_whole(record["predicted"]),
-            confidence=_finite(record["confidence"]),
-            label_probability=_finite(record["label_probability"]),
-            queries=int(record["queries"]),
-            evaluations=int(record["evaluations"]),
-            first_success=_whole(record["first_success"]),
-            reason=record["reason"],
-            clean_classes=tuple(map(int, record["clean_classes"])),
-            clean_probabilities=tuple(map(float, record["clean_probabilities"])),
+            clean_classes=tuple(record["clean_classes"]),
+            clean_probabilities=tuple(record["clean_probabilities"]),
             history=tuple(map(tuple, record["history"])),
-            png=None if record["png"] is None else str(record["png"]),
             image_shape=shape,
-            clean_right=None if record["clean_right"] is None else bool(record["clean_right"]),
-            budget=int(record["budget"]),
-            screened=int(record["screened"]),
-            descent=tuple((int(queries), int(pixels)) for queries, pixels in record["descent"]),
+            descent=tuple(map(tuple, record["descent"])),
             spares=tuple(map(tuple, _edits(record["spares"], width).tolist())),
             tags=_tags(record["tags"]),
             clean_tags=_tags(record["clean_tags"]),
-            tag_count=_whole(record["tag_count"]),
         )
 
     def __eq__(self, other: object) -> bool:
@@ -159,6 +166,11 @@ class Result:
         record = self.record()
         fields = (f"{name}={record[name]!r}" for name in (*shown, "reason") if record[name] is not None)
         return f"Result({', '.join(fields)})"
+
+    def _repr_html_(self) -> str:
+        from onepixel_fast.core.notebook import result_html
+
+        return result_html(self)
 
 
 def _whole(value: int | None) -> int | None:

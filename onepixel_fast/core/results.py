@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import overload
+from typing import Any, overload
 
 from onepixel_fast.core.curve import Curve
+from onepixel_fast.core.edits import Image
 from onepixel_fast.core.gate import Gate
-from onepixel_fast.core.result import Record, Result
+from onepixel_fast.core.result import Context, Record, Result
 from onepixel_fast.core.setup import Setup
 from onepixel_fast.core.summary import Summary
 from onepixel_fast.core.words import html_table
@@ -28,6 +29,9 @@ class Results(Sequence[Result]):
         self._results = sorted(results, key=lambda result: (result.index, result.target or 0))
         self.classes = None if classes is None else tuple(classes)
         self.setup, self.planned = setup or Setup(), planned
+        self._context = Context(self.classes, self.setup.resize if self.setup.space == "input" else None)
+        for result in self._results if any(self._context) else ():
+            object.__setattr__(result, "context", self._context)  # a copy of each would slow a large run's loading
 
     @overload
     def __getitem__(self, position: int) -> Result: ...
@@ -74,9 +78,16 @@ class Results(Sequence[Result]):
 
     def class_name(self, index: int | None) -> str:
         """The class's name, or its index as text where names are not known."""
-        if index is None:
-            return ""
-        return self.classes[index] if self.classes and 0 <= index < len(self.classes) else str(index)
+        return self._context.class_name(index)
+
+    def adversarial(self, images: Any) -> Image | list[Image]:
+        """All the images that the attack was given, as uint8 and in their order, with the successes painted in.
+
+        Of an image's several successes, the smallest is taken. Originals of mixed sizes come back as a list.
+        """
+        from onepixel_fast.data.images.painting import paint_all
+
+        return paint_all(self._results, images, self._context.resize, self.setup.space != "input")
 
     def __repr__(self) -> str:
         return f"<Results: {len(self):,} results, success rate {self.summary().success}>"

@@ -19,9 +19,17 @@ class Setup:
     budget: int = 0  # that of the last pass; a search that was allowed less has not finished
     rule: Rule = field(default_factory=TopClasses)
     space: str = "input"
+    resize: Mapping[str, Any] | None = None  # as described for run.json
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], labelled: bool, reading: str | None, fast_path: FastPath | None) -> Self:
+    def of(
+        cls,
+        settings: Mapping[str, Any],
+        labelled: bool,
+        reading: str | None,
+        fast_path: FastPath | None,
+        resize: Mapping[str, Any] | None = None,
+    ) -> Self:
         """From the settings as run.json has them."""
         return cls(
             labelled,
@@ -32,6 +40,7 @@ class Setup:
             settings["budget"],
             rule_from(settings["rule"]),
             settings.get("space", "input"),
+            resize,
         )
 
     def is_settled(self, result: Result) -> bool:

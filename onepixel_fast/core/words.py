@@ -8,6 +8,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def css_colour(channels: Sequence[int]) -> str:
+    return "#" + "".join(f"{level:02x}" for level in ([*channels] * 3)[:3])
+
+
 def text_table(rows: Sequence[tuple[str, str]], notes: Iterable[str] = ()) -> str:
     width = max(len(name) for name, _ in rows)
     return "\n".join([*(f"{name:<{width}}  {text}" for name, text in rows), *notes])

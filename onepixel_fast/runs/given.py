@@ -35,12 +35,9 @@ class Given(NamedTuple):
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         shape, label = record["image_shape"], record["given_label"]
-        if shape is not None:
-            height, width, channels = map(int, shape)
-            shape = height, width, channels
         return cls(
             record["image_sha256"],
-            shape,
+            shape and tuple(shape),
             tuple(label) if isinstance(label, list) else label,
             record["given_target"],
             record["mask"],
@@ -58,6 +55,9 @@ class Given(NamedTuple):
             raise InputError(f"a mask in {JOURNAL} is damaged; delete its line, and the attack will redo it") from None
 
     def difference(self, now: "Given") -> str | None:
+        """An image that cannot be read just now is taken to be as it was."""
+        if now.image_sha256 is None:
+            now = now._replace(image_sha256=self.image_sha256, image_shape=self.image_shape)
         if (self.image_sha256, self.image_shape) != (now.image_sha256, now.image_shape):
             return "its pixels have changed"
         if self.given_label != now.given_label:

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
+from onepixel_fast.core.rules import MultiLabel
 from onepixel_fast.runs.given import Given
 from onepixel_fast.runs.manifest import Manifest
 from onepixel_fast.runs.migrations import line_from_version_1
+from onepixel_fast.runs.schema import line_fault
 
 _encode = json.JSONEncoder(separators=(", ", ": "), allow_nan=False).encode
 
@@ -22,6 +24,7 @@ class Entry(NamedTuple):
 
     given: Given
     results: list[Result]
+    from_version_1: bool = False
 
     def lines(self) -> bytes:
         shared = {**self.given._asdict(), "image_results": len(self.results)}
@@ -37,7 +40,7 @@ class Journal(NamedTuple):
 def read_journal(lines: Iterable[bytes], path: Path, manifest: Manifest) -> Journal:
     entries: dict[int, Entry] = {}
     position, length, ends_line = 0, 0, True
-    unreadable = None
+    unreadable, has_tags = None, manifest.settings["rule"]["name"] == MultiLabel.name
     group: list[Result] = []
     for number, line in enumerate(lines, 1):
         position += len(line)
@@ -47,25 +50,29 @@ def read_journal(lines: Iterable[bytes], path: Path, manifest: Manifest) -> Jour
             raise _damaged(path, unreadable, "it is not JSON")
         try:
             record = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             unreadable = number
             continue
         try:
-            if manifest.version_1_budget is not None and "budget" not in record:
-                record = line_from_version_1(record, manifest.version_1_budget, manifest.settings["fewest"])
-            given = Given.from_record(record)
+            budget = manifest.version_1_budget
+            old = budget is not None and "budget" not in record
+            if old:
+                record = line_from_version_1(record, budget or 0, manifest.settings["fewest"])
+            if cause := line_fault(record, has_tags):
+                raise _damaged(path, number, cause)
             result = Result.from_record(record)
-            expected = int(record["image_results"])
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, OverflowError) as error:  # of the migration, or of the edits
             cause = f"it lacks {error}" if isinstance(error, KeyError) else "a field has the wrong form"
             raise _damaged(path, number, cause) from None
-        if result.index < 0 or not _may_follow(result, entries.get(result.index)):
-            raise _damaged(path, number, f"its index, {result.index}, is negative or was met before")
-        if group and group[0].index != result.index:
-            group = []
+        if not _may_follow(result, entries.get(result.index)):
+            raise _damaged(path, number, f"its index, {result.index}, was met before")
+        if group and (group[-1].index != result.index or (group[-1].target or 0) >= (result.target or 0)):
+            group = []  # one of that image's lines was deleted
         group.append(result)
-        if len(group) == expected:
-            entries[result.index] = Entry(given, group)
+        if len(group) == record["image_results"]:
+            entries[result.index] = Entry(Given.from_record(record), group, old)
             length, ends_line, group = position, line.endswith(b"\n"), []
     return Journal(entries, length, ends_line)
 

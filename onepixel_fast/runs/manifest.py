@@ -14,6 +14,7 @@ from onepixel_fast import __version__
 from onepixel_fast.core.case import FastPath
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.setup import Setup
+from onepixel_fast.runs import schema
 from onepixel_fast.runs.files import MANIFEST, replacing
 from onepixel_fast.runs.migrations import manifest_from_version_1
 
@@ -21,16 +22,10 @@ FORMAT_VERSION = 2
 Description = dict[str, Any]
 
 _LIBRARIES = ("numpy", "onnxruntime", "onnxruntime-gpu", "pillow")
-_MODEL_PLACE = ("source", "location", "name", "kind")  # a model may move; its hash says whether it is the same
+_MODEL_PLACE = ("location", "name", "kind", "batch_size")  # its hash and its answers say whether it is the same
 _IN_THE_RULE = ("threshold", "multilabel")
-_INPUT_EXTENT = (
-    "source",
-    "order",
-    "limit",
-    "selection",
-    "count",
-    "sha256",
-)  # the images themselves are compared one by one
+_INPUT_EXTENT = ("source", "order", "limit", "selection", "count", "sha256")  # images are compared one by one
+_UNSTATED = {"space": "input"}  # what a run means that does not record a setting
 
 
 @dataclass(frozen=True)
@@ -44,6 +39,7 @@ class Manifest:
     reading: str | None = None  # how the output was read; this and the next come with the first results
     fast_path: Description | None = None
     version_1_budget: int | None = None  # that of any lines in version 1's format
+    format_version: int = FORMAT_VERSION
 
     @classmethod
     def of(cls, *, settings: Description, model: Description, inputs: Description, images: int, device: str) -> Self:
@@ -55,41 +51,41 @@ class Manifest:
         path = folder / MANIFEST
         if not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}. Give the folder that --out named.")
-        damaged = f"{path} is damaged, or is not from a onepixel run. Restore it, or use another folder."
         try:
             stored = json.loads(path.read_bytes())
             version = stored["format_version"]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(damaged) from None
-        if isinstance(version, int) and version > FORMAT_VERSION:
+            stored = manifest_from_version_1(stored) if version == 1 else stored
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise _damaged(path, "it is not the JSON of a run") from None
+        if type(version) is int and version > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has run format version {version}, which is newer than this onepixel reads "
                 f"(version {FORMAT_VERSION}). Upgrade onepixel-fast."
             )
-        kinds = {"settings": dict, "model": dict, "inputs": dict, "images": int, "device": str, "versions": dict}
-        if version not in (1, 2) or not all(isinstance(stored.get(name), kind) for name, kind in kinds.items()):
-            raise InputError(damaged)
-        try:
-            stored = manifest_from_version_1(stored) if version == 1 else stored
-            return cls(**{field.name: stored[field.name] for field in fields(cls)})
-        except KeyError:
-            raise InputError(damaged) from None
+        if cause := schema.fault(stored, schema.MANIFEST) if version in (1, 2) else "its format_version is unknown":
+            raise _damaged(path, cause)
+        if stored["model"]["kind"] == "file" and stored["model"]["location"] is None:
+            raise _damaged(path, "it lacks model.location")
+        return cls(**{field.name: stored[field.name] for field in fields(cls)})
 
     def setup(self) -> Setup:
-        fast_path = None if self.fast_path is None else FastPath(**self.fast_path)
-        return Setup.of(self.settings, self.inputs["labelled"], self.reading, fast_path)
+        noted = self.fast_path
+        fast_path = noted and FastPath(**{name: noted[name] for name in FastPath._fields if name in noted})
+        return Setup.of(self.settings, self.inputs["labelled"], self.reading, fast_path or None, self.inputs["resize"])
 
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as file:
-            file.write(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")
+            file.write(json.dumps({"format_version": FORMAT_VERSION} | asdict(self), indent=2) + "\n")
 
     def differences(self, now: "Manifest") -> list[str]:
         """What stops this stored run from being resumed as `now`."""
         raised = ("budget",) if now.settings["budget"] > self.settings["budget"] else ()
+        old = self.format_version == 1
+        learnt = [name for name in ("classes", "image_shape") if old and self.model[name] is None]
         return [
-            *_differences("", self.settings, now.settings, raised),
-            *_differences("the model's ", self.model, now.model, (*_MODEL_PLACE, *_IN_THE_RULE)),
-            *_differences("the images' ", self.inputs, now.inputs, _INPUT_EXTENT),
+            *differences("", _UNSTATED | self.settings, _UNSTATED | now.settings, raised, old),
+            *differences("the model's ", self.model, now.model, (*_MODEL_PLACE, *_IN_THE_RULE, *learnt), old),
+            *differences("the images' ", self.inputs, now.inputs, _INPUT_EXTENT, old),
         ]
 
 
@@ -103,17 +99,26 @@ def keeps_input_order(folder: str | PathLike[str]) -> bool:
     return is_run(folder) and Manifest.read(folder).inputs["order"] == "input"
 
 
-def _differences(
-    owner: str, before: Mapping[str, Any], now: Mapping[str, Any], ignored: Collection[str] = ()
+def differences(
+    owner: str,
+    before: Mapping[str, Any],
+    now: Mapping[str, Any],
+    ignored: Collection[str] = (),
+    shared_only: bool = False,
 ) -> Iterator[str]:
+    """With `shared_only`, what only one of the two recorded is no difference."""
     for name in {**before, **now}:
         old, new = before.get(name), now.get(name)
-        if name in ignored or old == new:
+        if name in ignored or old == new or (shared_only and not (name in before and name in now)):
             continue
         if isinstance(old, dict) and isinstance(new, dict):
-            yield from _differences(f"{owner}{name} ", old, new)
+            yield from differences(f"{owner}{name} ", old, new, (), shared_only and name != "rule")
         else:
             yield f"{owner}{name} was {shown(old)} and is now {shown(new)}"
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is damaged, or is not from a onepixel run: {cause}. Restore it, or use another folder.")
 
 
 def shown(value: object) -> str:

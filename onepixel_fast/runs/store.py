@@ -9,7 +9,8 @@ from pathlib import Path
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
-from onepixel_fast.runs.files import JOURNAL, PNG_PATH
+from onepixel_fast.runs.evidence import Evidence, read_evidence
+from onepixel_fast.runs.files import JOURNAL
 from onepixel_fast.runs.journal import Entry, read_journal
 from onepixel_fast.runs.manifest import Manifest
 
@@ -24,14 +25,14 @@ class StoredRun:
     def results(self) -> Results:
         return gather(self.entries.values(), self.manifest, self.manifest.images)
 
-    def png(self, result: Result) -> Path:
-        """Where a success's picture should be. A record cannot point outside the folder."""
-        if result.png is None or not PNG_PATH.fullmatch(result.png):
-            raise InputError(f"its PNG path, {result.png!r}, is not one that a run writes")
-        return self.folder / result.png
+    def evidence(self, result: Result) -> Evidence:
+        """Raises `InputError`, with a clause that names the cause, unless the PNG is sound."""
+        return read_evidence(self.folder, result, self.entries[result.index].given)
 
 
 def load_run(folder: str | PathLike[str]) -> StoredRun:
+    if not isinstance(folder, str | PathLike):
+        raise InputError(f"A {type(folder).__name__} is not a run folder. Give the path that out= (--out) named.")
     folder = Path(folder).expanduser()
     manifest = Manifest.read(folder)
     path = folder / JOURNAL

@@ -9,13 +9,25 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import PIL.Image
+import numpy as np
 
 from onepixel_fast.core.case import Case, CaseList, Finished
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
-from onepixel_fast.runs.files import DRAFT_NAME, JOURNAL, MANIFEST, PICTURES, PNG_PATH, png_path
+from onepixel_fast.runs.evidence import is_our_png, read_evidence, save_png
+from onepixel_fast.runs.files import (
+    DRAFT_NAME,
+    JOURNAL,
+    MANIFEST,
+    PICTURES,
+    PNG_PATH,
+    REPORT,
+    TABLE,
+    draft_of,
+    png_path,
+    refuse_to_overwrite,
+)
 from onepixel_fast.runs.given import Given
 from onepixel_fast.runs.journal import Entry, Journal, read_journal
 from onepixel_fast.runs.manifest import Description, Manifest, is_run
@@ -44,8 +56,22 @@ class RunWriter:
             if (reading, noted) != (self._manifest.reading, self._manifest.fast_path) and results[0].clean_classes:
                 self._manifest = replace(self._manifest, reading=reading, fast_path=noted)
                 self._manifest.write(self.path)
-            entry = Entry(Given.of(case), [self._with_picture(case, result) for result in results])
-            self._append(entry.lines())
+            self._commit(case, results)
+
+    def _commit(self, case: Case, results: list[Result]) -> None:
+        """A PNG that an earlier line names stays until the new line is there. Should a kill part them, `mend` joins."""
+        before = {result.png: result.edits for result in self.found(case.index)}
+        results = [replace(result, png=png_path(result)) if result.pixels else result for result in results]
+        entry, drafts = Entry(Given.of(case), results), {}
+        for result in results:
+            if result.png and case.image is not None and not np.array_equal(before.get(result.png, ()), result.edits):
+                path = self.path / result.png
+                if result.png in before:
+                    drafts[path] = draft_of(path)
+                save_png(result, case.image, drafts.get(path, path))
+        self._append(entry.lines())
+        for path, draft in drafts.items():
+            draft.replace(path)
         self._entries[case.index] = entry
 
     def results(self) -> Results:
@@ -54,31 +80,30 @@ class RunWriter:
         return gather(asked, self._manifest, len(self._asked))
 
     def mend(self, found: Journal) -> None:
-        """Clear away what an interrupted write left, and paint again any picture that has gone."""
+        """Clear away what an interrupted write left, and paint again any picture that is gone, cut or stale."""
         folder = self.path
         if self._journal.seek(0, os.SEEK_END) != found.length:
             self._journal.truncate(found.length)
         if not found.ends_line:
             self._append(b"\n")
-        for path in folder.iterdir():
-            if DRAFT_NAME.fullmatch(path.name):
-                path.unlink(missing_ok=True)
         (folder / PICTURES).mkdir(exist_ok=True)
-        with os.scandir(folder / PICTURES) as listing:
-            sizes = {f"{PICTURES}/{file.name}": file.stat().st_size for file in listing}
-        for index, entry in self._entries.items():
-            for result in entry.results:
-                if result.png and not sizes.pop(result.png, 0) and index in self._asked:
-                    self._with_picture(self._cases.at(index), result)
-        for unclaimed in filter(PNG_PATH.fullmatch, sizes):
-            (folder / unclaimed).unlink()
+        claimed = {result.png for entry in self._entries.values() for result in entry.results}
+        for path in (*folder.iterdir(), *(folder / PICTURES).iterdir()):
+            name = f"{path.parent.name}/{path.name}"
+            unclaimed = name not in claimed and (match := PNG_PATH.fullmatch(name)) and int(match[1]) in self._asked
+            if DRAFT_NAME.fullmatch(path.name) or (unclaimed and is_our_png(path)):
+                path.unlink(missing_ok=True)
+        for index in self._asked & self._entries.keys():
+            self._mend_pictures(self._entries[index])
 
-    def _with_picture(self, case: Case, result: Result) -> Result:
-        if result.status != "fooled" or case.image is None:
-            return result
-        pixels, png = result.apply(case.image), png_path(result)
-        PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(self.path / png, compress_level=1)
-        return replace(result, png=png)
+    def _mend_pictures(self, entry: Entry) -> None:
+        for result in entry.results:
+            try:
+                if result.png == png_path(result) and result.fits:
+                    read_evidence(self.path, result, entry.given)
+            except InputError:
+                if (image := self._cases.at(result.index).image) is not None:
+                    save_png(result, image, self.path / png_path(result))
 
     def _append(self, data: bytes) -> None:
         unwritten = memoryview(data)
@@ -100,11 +125,13 @@ def open_run(
     cases: CaseList,
     predict: Predict | None = None,
 ) -> Iterator[RunWriter]:
-    """Begin or resume a run. `predict` lets a model that has no hash be recognised by its answers."""
+    """Begin or resume a run. `predict` lets a function or a module be recognised by its answers."""
     folder = Path(path).expanduser()
     manifest = Manifest.of(settings=settings, model=model, inputs=inputs, images=len(cases), device=device)
     if is_run(folder):
         Manifest.read(folder)  # someone else's run.json is refused before a journal is made beside it
+        refuse_to_overwrite(folder / TABLE)
+        refuse_to_overwrite(folder / REPORT)
     else:
         refuse_foreign_files(folder)
     with _locked_journal(folder) as journal:
@@ -114,7 +141,7 @@ def open_run(
             found = read_journal(lines, folder / JOURNAL, stored or manifest)
         if stored is not None:
             refuse_other_run(folder, stored, manifest, found.entries, cases, predict)
-            images = min(max(stored.images, len(cases)), inputs.get("count", len(cases)))
+            images = min(max(stored.images, len(cases)), inputs["count"])
             kept = {name: getattr(stored, name) for name in ("reading", "fast_path", "version_1_budget")}
             manifest = replace(manifest, images=images, **kept)
         writer = RunWriter(StoredRun(folder, manifest, found.entries), cases, journal)

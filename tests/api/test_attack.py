@@ -30,8 +30,7 @@ def test_edits_found_on_a_resized_image_are_not_painted_on_the_large_one(model, 
     (result,) = opf.attack(model, large, [1], budget=300, out=tmp_path / "run")
     assert (result.status, result.image_shape) == ("fooled", SHAPE)
     for each in result, opf.load_results(tmp_path / "run")[0]:
-        with pytest.raises(opf.InputError, match=r"\(5, 9, 3\).*\(10, 18, 3\)"):
-            each.apply(large[0])
+        np.testing.assert_array_equal(each.apply(large[0]), each.apply(tinted([1])[0]), strict=True)
         assert model.predict(each.apply(tinted([1])[0])[None]).argmax() == each.predicted
 
 

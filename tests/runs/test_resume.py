@@ -10,13 +10,11 @@ import pytest
 
 import onepixel_fast as opf
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.runs import load_results
+from onepixel_fast.runs import RunWriter, load_results
 from onepixel_fast.runs.journal import read_journal
 from onepixel_fast.runs.manifest import Manifest
 from tests.support.inputs import SHAPE, brightest_channel, save_brightest_channel, save_picture
-from tests.support.runs import IMAGES, LABELS, colour_model, read_lines, run, snapshot, write_lines
-
-VERSION_1 = Path(__file__).parent / "version_1"
+from tests.support.runs import IMAGES, LABELS, colour_model, onepixel, read_lines, run, snapshot, write_lines
 
 
 def pngs(folder):
@@ -72,15 +70,17 @@ def test_a_finished_run_is_not_searched_again(tmp_path):
     assert sum(seen) <= 8
 
 
-def test_a_picture_with_no_line_goes_and_a_lost_picture_comes_back(tmp_path):
+def test_a_picture_with_no_line_goes_and_a_lost_cut_or_stale_one_comes_back(tmp_path):
     run(tmp_path)
     expected = pngs(tmp_path)
     (tmp_path / "adversarial/000000.png").unlink()
     (tmp_path / "adversarial/000002.png").write_bytes(b"")
-    (tmp_path / "adversarial/000001.png").write_bytes(b"half a picture")
-    shutil.copy(tmp_path / "adversarial/000003.png", tmp_path / "adversarial/mine.png")
+    whole = (tmp_path / "adversarial/000003.png").read_bytes()
+    for name, content in {"000001": whole[:70], "000003": whole[:70], "000004": whole, "mine": whole}.items():
+        (tmp_path / f"adversarial/{name}.png").write_bytes(content)
+    save_picture(tmp_path / "adversarial/000005.png", IMAGES[5])  # not ours, though it is named so
     run(tmp_path)
-    assert pngs(tmp_path) == expected | {"mine.png": expected["000003.png"]}
+    assert pngs(tmp_path) == expected | {"mine.png": expected["000003.png"], "000005.png": IMAGES[5].tolist()}
 
 
 def test_no_line_names_a_picture_that_a_full_disk_refused(tmp_path, monkeypatch):
@@ -163,6 +163,7 @@ def test_a_folder_of_photos_may_move_but_not_be_renumbered(tmp_path):
     ("name", "text", "cause"),
     [
         ("thesis.txt", "mine", "holds 'thesis.txt'"),
+        (".thesis.2024.draft", "mine", "holds '.thesis"),
         ("results.jsonl", "{}\n", "holds 'results.jsonl'"),
         ("run.json", '{"epochs": 3}', "not from a onepixel run"),
         ("run.json", "[1", "damaged"),
@@ -206,11 +207,67 @@ def test_a_repeated_line_is_not_counted_twice(tmp_path):
         load_results(tmp_path)
 
 
-def test_a_version_1_folder_is_read_verified_reported_and_extended(tmp_path):
-    folder = shutil.copytree(VERSION_1, tmp_path / "run")
-    stored = load_results(folder)
-    assert [result.status for result in stored] == ["fooled", "not_found", "fooled", "misclassified"]
-    assert stored.classes == ("red", "green", "blue")
-    assert opf.verify_run(folder, colour_model()).passed
-    assert "66.7%" in opf.write_report(folder).read_text()
-    assert run(folder, labels=[0, 1, 2, 1, 1, 2])[:4] == stored
+def test_an_image_that_could_not_be_used_is_tried_again(tmp_path):
+    for name, image in zip("abc", IMAGES, strict=False):
+        save_picture(tmp_path / "photos" / f"{name}.png", image)
+    (tmp_path / "photos/c.png").write_text("not yet fetched")
+    first = run(tmp_path / "run", images=tmp_path / "photos", labels={"a.png": 0, "c.png": 2})
+    assert [result.status for result in first] == ["fooled", "skipped", "skipped"]
+    save_picture(tmp_path / "photos/c.png", IMAGES[2])
+    labels = {"a.png": 0, "b.png": 1, "c.png": 2}
+    second = run(tmp_path / "run", images=tmp_path / "photos", labels=labels)
+    assert [result.status for result in second] == ["fooled", "not_found", "fooled"]
+
+    (tmp_path / "photos/a.png").write_text("away for now")
+    assert run(tmp_path / "run", images=tmp_path / "photos", labels=labels) == second
+    assert_refused(tmp_path / "run", "its label was 0", images=tmp_path / "photos", labels=labels | {"a.png": 1})
+
+
+def test_a_stop_while_a_smaller_success_is_written_leaves_a_run_that_verifies(tmp_path, monkeypatch):
+    options = {"pixels": 6, "fewest": True, "limit": 1}
+    (large,) = run(tmp_path, budget=2, **options)
+    for owner, name in ((RunWriter, "_append"), (Path, "replace")):  # before its line is written, and just after
+        original = getattr(owner, name)
+
+        def stop(self, what, original=original):
+            if isinstance(what, bytes) or what.suffix == ".png":
+                raise KeyboardInterrupt
+            return original(self, what)
+
+        monkeypatch.setattr(owner, name, stop)
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path, **options)
+        monkeypatch.undo()
+        assert opf.verify_run(tmp_path, colour_model()).passed == (name == "_append")
+    assert run(tmp_path, **options)[0].pixels == 1 < large.pixels
+    assert opf.verify_run(tmp_path, colour_model()).passed
+    assert list(pngs(tmp_path)) == ["000000.png"]
+
+
+@pytest.mark.parametrize("name", [".thesis.2024.draft", "adversarial/20240101.png", "results.csv", "report.html"])
+def test_no_file_of_the_users_in_a_run_folder_is_harmed(tmp_path, name):
+    run(tmp_path, limit=2)
+    (tmp_path / name).write_text("mine")
+    if name.startswith("re"):
+        assert_refused(tmp_path, "not written by onepixel")
+        assert onepixel("report", tmp_path).exit_code == 2
+    else:
+        run(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_module_that_changed_outside_its_weights_is_another_model(tmp_path):
+    torch = pytest.importorskip("torch")
+
+    class Sums(torch.nn.Module):
+        ceiling = 1.0
+
+        def forward(self, images):
+            if torch.compiler.is_exporting() or torch.jit.is_tracing():
+                raise RuntimeError("an export would take seconds")
+            return images.clamp(0, self.ceiling).sum(dim=(2, 3)) * 4
+
+    net = Sums()
+    assert run(tmp_path, opf.load_model(net, threads=1), limit=2) == run(tmp_path, opf.load_model(net, threads=1))[:2]
+    net.ceiling = 0.5
+    assert_refused(tmp_path, "another one|sha256", model=opf.load_model(net, threads=1))

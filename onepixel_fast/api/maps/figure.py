@@ -1,5 +1,7 @@
 """A map on disk: its arrays, and a heat map over the image."""
 
+import io
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,38 +13,59 @@ from matplotlib.patches import Patch
 
 from onepixel_fast.api.maps.vulnerability import VulnerabilityMap
 from onepixel_fast.core.errors import InputError
+from onepixel_fast.data.images.pictures import opened
 
 MARGINS, ARRAYS, PICTURE = "margin.npy", "map.npz", "map.png"
+_SAVED = ("margin", "colour", "leads_to", "image", "label")
+_INCHES, _DPI = (12, 4), 130
 NAMED_CLASSES = 9  # in the legend; any others share a colour
 RINGED_PIXELS = 60  # up to this many weak pixels are ringed, since one alone is easy to miss
 
 
 def prepare_folder(folder: Path) -> None:
     """Make the folder. An earlier map in it will be replaced; someone else's file will not."""
-    taken = [name for name in (MARGINS, ARRAYS, PICTURE) if (folder / name).exists()]
-    if 0 < len(taken) < 3:
-        raise InputError(f"{folder / taken[0]} is not part of a map, and would be overwritten; choose another folder.")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give a folder for the map.")
+    ours = _files_of_a_map(folder)
+    for name in (ARRAYS, MARGINS, PICTURE):
+        if (folder / name).exists() and name not in ours:
+            raise InputError(f"{folder / name} is not part of a map, and would be overwritten; choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def _files_of_a_map(folder: Path) -> list[str]:
+    """The arrays vouch for the other two, so they are written first."""
+    ours = []
+    with suppress(Exception), np.load(folder / ARRAYS) as saved:  # whatever cannot be read is not known to be ours
+        if set(saved) == set(_SAVED):
+            ours.append(ARRAYS)
+            with suppress(Exception):
+                if np.array_equal(np.load(folder / MARGINS, mmap_mode="r"), saved["margin"], equal_nan=True):
+                    ours.append(MARGINS)
+            with opened(folder / PICTURE) as picture:
+                if picture.size == (_INCHES[0] * _DPI, _INCHES[1] * _DPI) and "Matplotlib" in picture.info["Software"]:
+                    ours.append(PICTURE)
+    return ours
 
 
 def save_map(found: VulnerabilityMap, folder: Path) -> Path:
     """Write the files, and return the picture's path."""
     prepare_folder(folder)
-    draw_map(found).savefig(folder / PICTURE, dpi=130)
+    picture = map_png(found)
+    np.savez_compressed(folder / ARRAYS, **{name: getattr(found, name) for name in _SAVED})
     np.save(folder / MARGINS, found.margin)
-    np.savez_compressed(
-        folder / ARRAYS,
-        margin=found.margin,
-        colour=found.colour,
-        leads_to=found.leads_to,
-        image=found.image,
-        label=found.label,
-    )
+    (folder / PICTURE).write_bytes(picture)
     return folder / PICTURE
 
 
+def map_png(found: VulnerabilityMap) -> bytes:
+    encoded = io.BytesIO()
+    draw_map(found).savefig(encoded, format="png", dpi=_DPI)
+    return encoded.getvalue()
+
+
 def draw_map(found: VulnerabilityMap) -> Figure:
-    figure = Figure(figsize=(12, 4), layout="compressed")
+    figure = Figure(figsize=_INCHES, layout="compressed")
     original, heat, winners = figure.subplots(1, 3)
     original.imshow(np.broadcast_to(found.image, (*found.margin.shape, 3)), interpolation="nearest")
     original.set_title(f"{found.class_name(found.label)}, margin {found.clean_margin:.3g}", parse_math=False)

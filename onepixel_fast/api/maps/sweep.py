@@ -50,6 +50,8 @@ def vulnerability_map(
         out: a folder for the arrays and the heat map.
         progress: called with (pixels done, pixels in all).
     """
+    if not isinstance(out, str | PathLike | None):
+        raise InputError(f"out is {out!r}; give the path of a folder.")
     model = as_model(model)
     case, pixels, classes = _one_image(model, image, label, target)
     shape, rule = ImageShape(*pixels.shape), model.rule(top)
@@ -135,7 +137,7 @@ def _sweep(
 
 
 def _one_image(model: Model, image: Any, label: Any, target: Any) -> tuple[Case, Image, Any]:
-    is_batch = isinstance(image, str | PathLike) or (not is_picture(image) and np.ndim(image) == 4)
+    is_batch = isinstance(image, str | PathLike) or (not is_picture(image) and len(getattr(image, "shape", ())) == 4)
     cases = cases_for(model, image if is_batch else [image], "none" if label is None else [label], target=target)
     if len(cases) != 1:
         raise InputError(f"A map is of one image, and {len(cases):,} were given; choose one.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
-from onepixel_fast.data.images.pictures import opened
+from onepixel_fast.data.images.pictures import to_picture
 from onepixel_fast.runs import StoredRun
 
 MOST_CARDS = 500  # in a page, so that it opens at once however large its runs are
@@ -71,7 +71,7 @@ def _colour(channels: list[int]) -> str:
 def _picture(run: StoredRun, result: Result) -> str | None:
     encoded = io.BytesIO()
     try:
-        with opened(run.png(result)) as picture:
+        with to_picture(run.evidence(result).adversarial) as picture:
             kind = "png" if max(picture.size) <= _EXACT_SIDE else "jpeg"
             picture.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
             picture.save(encoded, kind)
