@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabsf, sqrtf
+from libc.math cimport INFINITY, fabsf, powf, sqrtf
 from libc.stdint cimport int32_t, uint8_t
 from libcpp.algorithm cimport nth_element, sort
 from libcpp.pair cimport pair
@@ -16,6 +16,7 @@ cdef enum:
     SHORTLIST = 1024  # pixels ranked in a round
     NEWCOMERS = 256  # of which this many are new, on an image with more pixels than that
     LEADERS = 16  # the best pixels, whose surroundings supply half of the newcomers
+    TINT_PRIOR = 8  # answers that a corner is taken to have had, all of the average effect
 
 cdef enum:
     FORBIDDEN
@@ -23,7 +24,7 @@ cdef enum:
     LISTED
 
 cdef struct Weights:
-    float centre, contrast, curvature, optimism, retry, retry_optimism, spacing, shade
+    float centre, contrast, curvature, optimism, retry, retry_optimism, spacing, shade, tint
 
 cdef struct Site:  # a pixel that has been named
     Sums own
@@ -52,6 +53,10 @@ cdef class Ranking:
     cdef int height, width, channels, corners, epoch
     cdef Py_ssize_t cursor
     cdef mt19937 random
+    # By corner: its answers, their summed effects, and how much stronger or weaker than the others it has proved.
+    cdef float corner_answers[CORNERS]
+    cdef float corner_effects[CORNERS]
+    cdef float tints[CORNERS]
     cdef vector[Site] sites
     cdef vector[int] site_pixels
     cdef vector[Entry] entries
@@ -75,6 +80,7 @@ cdef class Ranking:
         self.sites.resize(1)
         self.site_pixels.resize(1)
         self.epoch = 1
+        self.weigh_corners()
         cdef const int32_t[::1] first = np.sort(order[:SHORTLIST])
         for index in range(first.shape[0]):
             self.enlist(first[index])
@@ -90,6 +96,7 @@ cdef class Ranking:
             for index in range(moves.shape[0]):
                 self.learn(moves[index, 0], moves[index, 1], self.corner_of(&moves[index, 2]), gains[index],
                            effects[index])
+            self.weigh_corners()
 
     def rebase(self, const int32_t[:, ::1] base, const int32_t[:, ::1] tried):
         """Open every move again, except those at the base's pixels and those already tried on top of it."""
@@ -196,12 +203,30 @@ cdef class Ranking:
         self.describe(&entry)
         cdef float distance = entry.distance[corner]
         if distance > 0:
+            self.corner_answers[corner] += 1
+            self.corner_effects[corner] += effect / (distance * entry.prior)
+            distance *= self.tints[corner]
             self.evidence.add(&site.own, row, column, corner, gain / distance, effect / (distance * entry.prior))
+
+    cdef void weigh_corners(self) noexcept nogil:
+        cdef float answers = 0, effects = 0
+        cdef int corner
+        for corner in range(CORNERS):
+            answers += self.corner_answers[corner]
+            effects += self.corner_effects[corner]
+        for corner in range(CORNERS):
+            self.tints[corner] = 1
+            if self.w.tint and effects > 0:
+                self.tints[corner] = powf(
+                    (self.corner_effects[corner] * answers / effects + TINT_PRIOR)
+                    / (self.corner_answers[corner] + TINT_PRIOR),
+                    self.w.tint,
+                )
 
     cdef void rank(self) noexcept nogil:
         """Give each listed move its expected gain, or minus infinity if it is closed, and its bonus."""
         cdef Estimate here
-        cdef float effect, hope
+        cdef float effect, hope, reach
         cdef int corner, closed
         cdef Py_ssize_t index, listed = self.entries.size()
         cdef Entry* entry
@@ -219,8 +244,9 @@ cdef class Ranking:
             effect = here.effect * entry.prior
             hope = effect * (self.w.optimism + here.novelty)
             for corner in range(CORNERS):
-                entry.gain[corner] = entry.distance[corner] * here.gain[corner] if entry.distance[corner] else -INFINITY
-                entry.bonus[corner] = entry.distance[corner] * hope
+                reach = entry.distance[corner] * self.tints[corner]
+                entry.gain[corner] = reach * here.gain[corner] if entry.distance[corner] else -INFINITY
+                entry.bonus[corner] = reach * hope
             closed = site.closed if site.epoch == self.epoch else 0
             if site.answered | closed:
                 for corner in range(self.corners):

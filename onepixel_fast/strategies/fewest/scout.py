@@ -34,7 +34,7 @@ class Finds(NamedTuple):
 class Scout:
     def __init__(self, explorer: Explorer, spares: Edits) -> None:
         self._explorer, self._task = explorer, explorer.task
-        self._ranking = Ranking(explorer.image, explorer.pixels, guided.RANKING, int(self._task.rng.integers(2**32)))
+        self._ranking = Ranking(explorer.image, explorer.pixels, guided.RANKING | tuning.RANKING, int(self._task.rng.integers(2**32)))
         self._levels = list(range(len(self._task.costs.screened)))[tuning_levels()]
         self._seen: set[int] = set()
         self._spares = dict.fromkeys(self._codes(spares).tolist(), 0.0)  # each one's latest gain

@@ -21,3 +21,4 @@ STUCK = 3  # after so many fruitless steps for each edit
 PATIENCE = 150
 BLIND_PATIENCE = 3000
 LEVELS = (1, 3)
+RANKING = {}

@@ -5,6 +5,7 @@ RANKING = {
     "centre": 2.0,  # how fast the expected effect falls toward the border
     "contrast": 0.2,  # how it rises where a pixel differs from its neighbours
     "curvature": 0.41,  # the square's weight in a colour's distance
+    "tint": 0.0,  # the power of a corner's effect so far, beside the others', in its distance
     # How many answers the coarser estimate is worth: at the pixel itself, and from the finest cells to the coarsest.
     "effect_own": 1.3,
     "effect_fine": 3.0,
