@@ -83,7 +83,7 @@ class Pursuit:
         if start is None:
             start = earlier.edits if earlier else np.empty((0, width), np.int32)
         spares = np.array(earlier.spares if earlier else (), np.int32).reshape(-1, width)
-        search = strategy.start_fewest(self._task, Head(start, spares, self.tally.queries, self._screened))
+        search = strategy.start_fewest(self._task, Head(start, spares, self.tally.queries))
         yield from self._play(search)
         yield from self._keep_success()
         self._spares = None if self.tally.stopped else search.spares()

@@ -2,9 +2,8 @@
 
 from onepixel_fast.strategies.base import Strategy
 from onepixel_fast.strategies.de import DE
-from onepixel_fast.strategies.guided import Guided
+from onepixel_fast.strategies.guided import Guided, Screened
 from onepixel_fast.strategies.random import Random
-from onepixel_fast.strategies.screened import Screened
 from onepixel_fast.strategies.sparse_rs import SparseRS
 
 STRATEGIES: dict[str, type[Strategy]] = {

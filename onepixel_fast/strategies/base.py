@@ -36,7 +36,6 @@ class Head(NamedTuple):
     edits: Edits  # its best; empty if there was none
     spares: Edits
     queries: int
-    screened: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,22 +1,113 @@
-"""Asks about moves on top of a base, and keeps the ranking of moves up to date with the answers."""
+"""Asks about moves on top of a base, remembers the answers, and keeps the ranking of moves up to date.
+
+A move is one edit. A base is the edits that stay fixed while a round tries moves beside them.
+"""
 
 from collections.abc import Generator
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Edits, Scores
-from onepixel_fast.strategies.base import Task
+from onepixel_fast.strategies.base import Screening, Task
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Aim, Focus, Leads, Values
-from onepixel_fast.strategies.guided.answers import Answers, Base, Log, keys, on_top, pixel_codes
 from onepixel_kernels.ranking import Ranking
 
 T = TypeVar("T")
-Rounds = Generator[Edits, Scores, T]  # yields rounds, is sent their scores, and returns what it found
+Rounds = Generator[Edits | Screening, Scores, T]  # yields rounds, is sent their scores, and returns what it found
 
 FIRST_ROUND, LAST_ROUND = 8, 64
+REREAD = 12_000  # answers
 ROUND_GROWTH = 10  # queries spent for each further candidate in a round
+
+MOST_RECALLED = 200_000  # edits; bounds the cost per target when a model has a thousand classes
+
+
+class Answers(NamedTuple):
+    moves: Edits
+    leads: Leads
+    before: Leads  # those of each move's base
+
+
+class Log:
+    """Answers, in arrays that double when full."""
+
+    def __init__(self, empty: Answers) -> None:
+        self._arrays = empty
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def add(self, answers: Answers) -> None:
+        """`before` may be one row for all."""
+        start, end = self._length, self._length + len(answers.moves)
+        moves, leads, before = self._arrays
+        if end > len(moves):
+            moves, leads, before = (_with_room(array, start, 2 * end) for array in (moves, leads, before))
+            self._arrays = Answers(moves, leads, before)
+        moves[start:end], leads[start:end], before[start:end] = answers
+        self._length = end
+
+    def all(self) -> Answers:
+        return self.since(0)
+
+    def since(self, start: int) -> Answers:
+        (moves, leads, before), rows = self._arrays, slice(start, self._length)
+        return Answers(moves[rows], leads[rows], before[rows])
+
+
+def _with_room(array: NDArray[Any], used: int, rows: int) -> NDArray[Any]:
+    larger = np.empty((rows, array.shape[1]), array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
+@dataclass(eq=False)
+class Base:
+    edits: Edits
+    tried: Log
+    leads: Leads | None = None  # one row, once the base has been scored alone
+    # By focus and count: the rows of the best moves, and how many rows had been tried then.
+    best: dict[tuple[Focus, int], tuple[NDArray[np.intp], int]] = field(default_factory=dict)
+    _rows: dict[bytes, int] = field(default_factory=dict)
+    _indexed: int = 0
+
+    def rows(self) -> dict[bytes, int]:
+        """Where in `tried` each move is, by its key."""
+        fresh = self.tried.since(self._indexed).moves
+        self._rows.update(zip(keys(fresh), range(self._indexed, len(self.tried)), strict=True))
+        self._indexed = len(self.tried)
+        return self._rows
+
+
+def keys(edits: Edits) -> list[bytes]:
+    return np.ascontiguousarray(edits).view(f"V{edits.shape[1] * edits.itemsize}").ravel().tolist()
+
+
+def pixel_codes(edits: Edits) -> NDArray[np.int64]:
+    """One number for each edit's position."""
+    return edits[..., 0].astype(np.int64) << 32 | edits[..., 1]
+
+
+def on_top(base: Edits, moves: Edits) -> Edits:
+    """One candidate per move: the base, then the move."""
+    candidates = np.empty((len(moves), len(base) + 1, moves.shape[1]), np.int32)
+    candidates[:, :-1] = base
+    candidates[:, -1] = moves
+    return candidates
+
+
+def best_per_pixel(moves: Edits, values: Values, count: int) -> NDArray[np.intp]:
+    """Indices of the best moves, best first, no two at one pixel."""
+    if count == 1:
+        return np.array([values.argmax()])
+    order = np.argsort(-values, kind="stable")
+    _, firsts = np.unique(pixel_codes(moves)[order], return_index=True)
+    return order[np.sort(firsts)[:count]]
 
 
 class Candidate(NamedTuple):
@@ -33,7 +124,8 @@ class Explorer:
         self.clean = self.aim.leads(task.clean[None])
         self.focus: Focus = "soft"
         self.softness = tuning.SOFTNESS
-        self.queries = 0
+        self.most_edits = task.pixels
+        self.queries = self.recalled = 0
         self.smallest: Edits | None = None  # the smallest success so far
         self.recoloured: set[int] = set()  # pixels
         allowed = np.arange(self.image[..., 0].size) if task.allowed is None else task.allowed
@@ -61,6 +153,20 @@ class Explorer:
         if focus != self.focus:
             self.focus = focus
             self._rank_afresh()
+
+    @property
+    def recent(self) -> int:
+        """Where in the history a restart begins to read. Reading it all each time would take quadratic time."""
+        return max(len(self.history) - self.recalled - REREAD, 0)
+
+    def best_on(self, base: Base, count: int) -> tuple[Edits, Leads]:
+        """The best moves tried on the base, no two at one pixel. Only answers since the last call are read."""
+        moves, leads, _ = base.tried.all()
+        rows, read = base.best.get((self.focus, count), (np.empty(0, np.intp), 0))
+        rows = np.concatenate([np.sort(rows), np.arange(read, len(moves))])
+        rows = rows[best_per_pixel(moves[rows], self.value(leads[rows]), count)]
+        base.best[self.focus, count] = rows, len(moves)
+        return moves[rows], leads[rows]
 
     def read(self, scores: Scores) -> Leads:
         """A row that is not a number counts as no change from the clean image."""
@@ -129,7 +235,7 @@ class Explorer:
     def _rank_afresh(self) -> None:
         self._ranking = Ranking(self.image, self.pixels, tuning.RANKING, int(self.task.rng.integers(2**32)))
         self._open_on = None
-        self._taught = 0
+        self._taught = self.recent
 
     def _teach(self) -> None:
         """Only proposals need the ranking, so it learns then, from all the rounds since the last."""
@@ -138,3 +244,26 @@ class Explorer:
         gains = self.gains(answers)
         spread = np.abs(answers.leads - answers.before).sum(axis=1) / answers.leads.shape[1]
         self._ranking.observe(answers.moves, gains, tuning.SPREAD * spread + (1 - tuning.SPREAD) * np.abs(gains))
+
+
+def recall(explorer: Explorer) -> None:
+    """Wherever one known candidate is another with an edit more, read that edit as a move on a base."""
+    edits, scores = explorer.task.known()
+    if not len(edits):
+        return
+    count = MOST_RECALLED // edits.shape[1]
+    edits, leads = edits[:count], np.concatenate([explorer.read(scores[:count]), explorer.clean])
+    # A set of edits is named by the wrapping sum of its edits' hashes, so the empty set is 0.
+    hashes = edits.astype(np.uint64) @ explorer.task.rng.integers(2**64, size=edits.shape[2], dtype=np.uint64)
+    hashes = (hashes ^ (hashes >> 29)) * (hashes | 1) + 1
+    real = np.ones(hashes.shape, bool)
+    real[:, 1:] = hashes[:, 1:] != hashes[:, :-1]  # short candidates repeat their last edit
+    names = np.append((hashes * real).sum(axis=1, dtype=np.uint64), np.uint64(0))
+    order = np.argsort(names, kind="stable")
+    rows, places = np.nonzero(real)
+    base_names = names[rows] - hashes[rows, places]
+    bases = order[np.searchsorted(names[order], base_names).clip(max=len(names) - 1)]
+    usable, alone = names[bases] == base_names, base_names == 0
+    explorer.history.add(Answers(edits[rows[usable], places[usable]], leads[rows[usable]], leads[bases[usable]]))
+    explorer.recalled = len(explorer.history)
+    explorer.unedited.tried.add(Answers(edits[rows[alone], 0], leads[rows[alone]], explorer.clean))

@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Edits, original_colours
 from onepixel_fast.strategies.base import Screening
-from onepixel_fast.strategies.fewest import tuning
-from onepixel_fast.strategies.guided import tuning as guided
+from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Leads, Values
-from onepixel_fast.strategies.guided.answers import on_top
-from onepixel_fast.strategies.guided.explorer import Explorer, Rounds
+from onepixel_fast.strategies.guided.explorer import Explorer, Rounds, on_top, pixel_codes
 from onepixel_kernels.ranking import Ranking
 
 Codes = NDArray[np.int64]  # of moves: the pixel's number, then 8 bits for each channel
@@ -32,9 +30,11 @@ class Finds(NamedTuple):
 
 
 class Scout:
-    def __init__(self, explorer: Explorer, spares: Edits) -> None:
+    def __init__(self, explorer: Explorer, spares: Edits, losses: dict[int, float]) -> None:
         self._explorer, self._task = explorer, explorer.task
-        self._ranking = Ranking(explorer.image, explorer.pixels, guided.RANKING | tuning.RANKING, int(self._task.rng.integers(2**32)))
+        self._ranking = Ranking(
+            explorer.image, explorer.pixels, tuning.RANKING | tuning.SCOUT_RANKING, int(self._task.rng.integers(2**32))
+        )
         self._levels = list(range(len(self._task.costs.screened)))[tuning_levels()]
         self._seen: set[int] = set()
         self._spares = dict.fromkeys(self._codes(spares).tolist(), 0.0)  # each one's latest gain
@@ -43,10 +43,10 @@ class Scout:
         ] = {}  # what the screen misses of a move's gain, which varies little with the base
         self._pairs: list[tuple[float, float]] = []  # screened and exact gains, at the wider level
         self._steps = 0
-        self.losses: dict[int, float] = {}  # by pixel: what the set would lose without its edit there
+        self._losses = losses
 
     @property
-    def screens(self) -> bool:
+    def is_trusted(self) -> bool:
         return bool(self._levels)
 
     def spares(self, count: int = SPARES) -> Edits:
@@ -54,34 +54,13 @@ class Scout:
 
     def survey(self, base: Edits, dropped: Edits, wanted: int) -> Rounds[Finds]:
         """`dropped` have just left the base, and compete to come back. `wanted` moves will be added."""
-        size = tuning.FIRST_STEP if not self._steps and not self._spares else 1
+        size = 1 if self._steps or self._spares else tuning.FIRST_STEP
         self._steps += 1
-        if self._levels:
-            finds = yield from self._survey_screened(base, dropped, wanted, size)
-        else:
-            finds = yield from self._survey_blind(base, dropped, wanted, size)
+        finds = yield from self._survey_screened(base, dropped, wanted, size)
         self._spares.update(zip(self._codes(finds.moves).tolist(), finds.gains.tolist(), strict=True))
         if len(self._spares) > 2 * SPARES:
             self._spares = {code: self._spares[code] for code in self._codes(self.spares()).tolist()}
         return finds
-
-    def _survey_blind(self, base: Edits, dropped: Edits, wanted: int, size: int) -> Rounds[Finds]:
-        explorer, count = self._explorer, max(tuning.BLIND_MOVES, 4 * wanted)
-        held = explorer.base(base)
-        for _ in range(size):
-            known = np.concatenate([dropped, self.spares(count // 3)])
-            fresh = self._fresh(base, dropped, count - count // 3)
-            yield from explorer.try_moves(held, self._usable(np.concatenate([known, fresh]), base))
-            if held.leads is None:
-                break
-            moves, leads, _ = held.tried.all()
-            gains = explorer.value(leads) - explorer.value(held.leads)
-            self._learn(moves[-count:], gains[-count:], leads[-count:] - held.leads)
-            self._spares.update(zip(self._codes(moves[-count:]).tolist(), gains[-count:].tolist(), strict=True))
-        if held.leads is None or not len(held.tried):
-            return Finds(base[:0], np.empty(0), -np.inf)
-        best = np.argsort(-gains, kind="stable")[:SPARES]
-        return Finds(moves[best], gains[best], float(explorer.value(held.leads)[0]))
 
     def _survey_screened(self, base: Edits, dropped: Edits, wanted: int, size: int) -> Rounds[Finds]:
         explorer, costs, rng = self._explorer, self._task.costs, self._task.rng
@@ -112,8 +91,8 @@ class Scout:
             base, np.concatenate([moves, original_colours(explorer.image, base)]), wide
         )
         screened, removals = screened[: len(moves)], screened[len(moves) :]
-        for code, gain in zip(self._codes(base).tolist(), removals.tolist(), strict=True):
-            self.losses[code >> 24] = self._errors.get(code, 0) - gain
+        errors = [self._errors.get(code, 0) for code in self._codes(base).tolist()]
+        self._losses.update(zip(pixel_codes(base).tolist(), (errors - removals).tolist(), strict=True))
 
         codes = self._codes(moves).tolist()
         gains = screened + [self._errors.get(code, 0) for code in codes]
@@ -154,7 +133,7 @@ class Scout:
 
     def _learn(self, moves: Edits, gains: Values, changes: Leads) -> None:
         spread = np.abs(changes).mean(axis=1)
-        effects = guided.SPREAD * spread + (1 - guided.SPREAD) * np.abs(gains)
+        effects = tuning.SPREAD * spread + (1 - tuning.SPREAD) * np.abs(gains)
         self._ranking.observe(np.ascontiguousarray(moves), gains, effects)
 
     def _fresh(self, base: Edits, dropped: Edits, count: int) -> Edits:
@@ -211,9 +190,6 @@ class Scout:
         usable &= ~np.isin(codes >> 24, self._codes(base) >> 24)
         usable &= (self._explorer.image[rows, columns] != moves[:, 2:]).any(axis=1)
         return moves[usable if self._task.mask is None else usable & self._task.mask[rows, columns]]
-
-    def pixel_numbers(self, edits: Edits) -> list[int]:
-        return (self._codes(edits) >> 24).tolist()
 
     def _codes(self, moves: Edits) -> Codes:
         weights = [self._explorer.image.shape[1] << 24, 1 << 24, 1, 1 << 8, 1 << 16]

@@ -1,1 +1,0 @@
-"""The search for the fewest pixels, with the screen or without it."""
