@@ -15,6 +15,8 @@ from onepixel_kernels.ranking import Ranking
 Codes = NDArray[np.int64]  # of moves: the pixel's number, then 8 bits for each channel
 
 SPARES = 128
+PARENTS = 32  # of them, from which new moves are drawn
+MOST_SCALE = 4
 LOAD = 1.2  # plain passes, for a new base
 RANKING_ROUND = 64
 CONTROLS = 6  # random moves scored exactly in the first step; later there is one in every few
@@ -26,7 +28,6 @@ LEAST_AGREEMENT = 0.15  # the correlation below which a level misleads
 class Finds(NamedTuple):
     moves: Edits  # best first
     gains: Values
-    before: float  # the base's own value
 
 
 class Scout:
@@ -35,13 +36,13 @@ class Scout:
         self._ranking = Ranking(
             explorer.image, explorer.pixels, tuning.RANKING | tuning.SCOUT_RANKING, int(self._task.rng.integers(2**32))
         )
-        self._levels = list(range(len(self._task.costs.screened)))[tuning_levels()]
+        # The narrowest of three levels ranks too poorly to pay.
+        self._levels = list(range(len(self._task.costs.screened)))[-tuning.LEVELS :]
         self._seen: set[int] = set()
         self._spares = dict.fromkeys(self._codes(spares).tolist(), 0.0)  # each one's latest gain
-        self._errors: dict[
-            int, float
-        ] = {}  # what the screen misses of a move's gain, which varies little with the base
-        self._pairs: list[tuple[float, float]] = []  # screened and exact gains, at the wider level
+        self._checked: dict[int, tuple[float, float]] = {}  # a move's screened and exact gains, when last scored
+        self._pairs: list[tuple[float, float]] = []  # the latest of those
+        self._scale = 1.0  # of exact gains to screened ones
         self._steps = 0
         self._losses = losses
 
@@ -54,61 +55,70 @@ class Scout:
 
     def survey(self, base: Edits, dropped: Edits, wanted: int) -> Rounds[Finds]:
         """`dropped` have just left the base, and compete to come back. `wanted` moves will be added."""
-        size = 1 if self._steps or self._spares else tuning.FIRST_STEP
+        costs, checked = self._task.costs, tuning.CHECKED + min(wanted, tuning.MOST_CHECKED)
+        work = tuning.SCREENING * (LOAD + checked * costs.exact)
+        count = max(int(work * (1 - tuning.RESCREENING) / costs.screened[self._levels[0]]), checked)
+        rescreened = max(int(work * tuning.RESCREENING / costs.screened[self._levels[-1]]), 2 * checked)
+        known = np.concatenate([dropped, self.spares(rescreened // 2 + wanted)])
+        controls = CONTROLS if not self._steps else int(self._steps % CONTROL_EVERY == 0)
+        shortlist = [known]
+        for _ in range(1 if len(known) else tuning.FIRST_STEP):
+            fresh = yield from self._explore(base, dropped, count)
+            shortlist.append(fresh[: max(rescreened - len(known), rescreened // 2)])
         self._steps += 1
-        finds = yield from self._survey_screened(base, dropped, wanted, size)
-        self._spares.update(zip(self._codes(finds.moves).tolist(), finds.gains.tolist(), strict=True))
+        shortlist.append(self._task.rng.permutation(fresh)[:controls])
+        moves = self._usable(np.concatenate(shortlist), base)
+        if not len(moves):
+            return Finds(moves, np.empty(0))
+        gains = yield from self._weigh(base, moves, wanted, checked, controls)
+        self._remember(moves, gains)
+        best = np.argsort(-gains, kind="stable")
+        return Finds(moves[best], gains[best])
+
+    def _explore(self, base: Edits, dropped: Edits, count: int) -> Rounds[Edits]:
+        """New moves, best first by the narrower level."""
+        fresh = self._fresh(base, dropped, count)
+        gains, changes, _ = yield from self._screen(base, fresh, self._levels[0])
+        self._learn(fresh, gains, changes)
+        order = np.argsort(-gains, kind="stable")
+        if not self._steps:
+            self._remember(fresh[order[:PARENTS]], gains[order[:PARENTS]])
+        return fresh[order]
+
+    def _weigh(self, base: Edits, moves: Edits, wanted: int, checked: int, controls: int) -> Rounds[Values]:
+        """The moves' gains, from the wider level and exact scores of the best. Undoing an edit is a move too."""
+        explorer, codes = self._explorer, self._codes(moves).tolist()
+        undoing = original_colours(explorer.image, base)
+        screened, _, before = yield from self._screen(base, np.concatenate([moves, undoing]), self._levels[-1])
+        screened, removals = screened[: len(moves)], screened[len(moves) :]
+        losses = self._corrected(self._codes(base).tolist(), -removals)
+        self._losses.update(zip(pixel_codes(base).tolist(), losses.tolist(), strict=True))
+
+        order = np.argsort(-self._corrected(codes, screened), kind="stable").tolist()
+        if wanted > 1:  # their sum is scored anyway, so a move that has been checked before can be trusted
+            order = [row for row in order[: checked + wanted] if codes[row] not in self._checked]
+        rows = sorted({*order[:checked], *range(max(len(moves) - controls, 0), len(moves))})
+        if not rows:
+            return self._corrected(codes, screened)
+        exact = explorer.value((yield from explorer.evaluate(on_top(base, moves[rows])))) - before
+        pairs = list(zip(screened[rows].tolist(), exact.tolist(), strict=True))
+        self._checked.update(zip([codes[row] for row in rows], pairs, strict=True))
+        gains = self._corrected(codes, screened)
+        if wanted == 1:  # only a move that has been scored exactly may be taken
+            gains = np.minimum(gains, np.nextafter(exact.max(), -np.inf))
+        gains[rows] = exact
+        self._watch(pairs)
+        return gains
+
+    def _corrected(self, codes: list[int], screened: Values) -> Values:
+        """What the screen misses of a move varies little with the base. For other moves, only its scale is known."""
+        then = np.array([self._checked.get(code, (0, 0)) for code in codes], np.float64).reshape(-1, 2)
+        return then[:, 1] + self._scale * (screened - then[:, 0])
+
+    def _remember(self, moves: Edits, gains: Values) -> None:
+        self._spares.update(zip(self._codes(moves).tolist(), gains.tolist(), strict=True))
         if len(self._spares) > 2 * SPARES:
             self._spares = {code: self._spares[code] for code in self._codes(self.spares()).tolist()}
-        return finds
-
-    def _survey_screened(self, base: Edits, dropped: Edits, wanted: int, size: int) -> Rounds[Finds]:
-        explorer, costs, rng = self._explorer, self._task.costs, self._task.rng
-        narrow, wide = self._levels[0], self._levels[-1]
-        checked = tuning.CHECKED + min(wanted, 2 * tuning.CHECKED)
-        work = tuning.SCREENING * (LOAD + checked * costs.exact)
-        count = int(work * (1 - tuning.RESCREENING) / costs.screened[narrow])
-        rescreened = max(int(work * tuning.RESCREENING / costs.screened[wide]), 2 * checked)
-
-        # The narrow level meets new moves. The wide one ranks the best of those against the best known.
-        known = np.concatenate([dropped, self.spares(rescreened // 2 + wanted)])
-        shortlist = [known]
-        for _ in range(size):
-            fresh = self._fresh(base, dropped, count)
-            gains, changes, _ = yield from self._screen(base, fresh, narrow)
-            self._learn(fresh, gains, changes)
-            order = np.argsort(-gains, kind="stable")
-            shortlist.append(fresh[order[: max(rescreened - len(known), rescreened // 2)]])
-            if size > 1:
-                self._spares.update(
-                    zip(self._codes(fresh[order[:16]]).tolist(), gains[order[:16]].tolist(), strict=True)
-                )
-        controls = CONTROLS if self._steps == 1 else int(self._steps % CONTROL_EVERY == 0)
-        moves = self._usable(np.concatenate([*shortlist, fresh[rng.permutation(len(fresh))[:controls]]]), base)
-        if not len(moves):
-            return Finds(moves, np.empty(0), -np.inf)
-        screened, _, before = yield from self._screen(
-            base, np.concatenate([moves, original_colours(explorer.image, base)]), wide
-        )
-        screened, removals = screened[: len(moves)], screened[len(moves) :]
-        errors = [self._errors.get(code, 0) for code in self._codes(base).tolist()]
-        self._losses.update(zip(pixel_codes(base).tolist(), (errors - removals).tolist(), strict=True))
-
-        codes = self._codes(moves).tolist()
-        gains = screened + [self._errors.get(code, 0) for code in codes]
-        order = np.argsort(-gains, kind="stable").tolist()
-        if wanted > 1:  # their sum is scored anyway, so a move that has been checked before can be trusted
-            order = [row for row in order[: checked + wanted] if codes[row] not in self._errors]
-        rows = sorted({*order[:checked], *range(max(len(moves) - controls, 0), len(moves))})
-        if rows:
-            exact = explorer.value((yield from explorer.evaluate(on_top(base, moves[rows])))) - before
-            self._errors.update(zip([codes[row] for row in rows], (exact - screened[rows]).tolist(), strict=True))
-            if wanted == 1:  # only a move that has been scored exactly may be taken
-                gains = np.minimum(gains, exact.max() - 1e-9)
-            gains[rows] = exact
-            self._watch(screened[rows], exact)
-        best = np.argsort(-gains, kind="stable")
-        return Finds(moves[best], gains[best], before)
 
     def _screen(self, base: Edits, moves: Edits, level: int) -> Rounds[tuple[Values, Leads, float]]:
         """Each move's gain and change of leads, and the base's own value. An edit that changes nothing gives that."""
@@ -118,18 +128,18 @@ class Scout:
         values = explorer.value(leads)
         return values[:-1] - values[-1], leads[:-1] - leads[-1], float(values[-1])
 
-    def _watch(self, screened: Values, exact: Values) -> None:
-        """A screen that disagrees with the exact scores is widened, and at last dropped."""
-        self._pairs += zip(screened.tolist(), exact.tolist(), strict=True)
-        if len(self._pairs) < EVIDENCE:
-            return
-        pairs = np.array(self._pairs[-4 * EVIDENCE :])
-        pairs -= pairs.mean(axis=0)
-        sizes = np.linalg.norm(pairs, axis=0)
-        if sizes[1] and not pairs[:, 0] @ pairs[:, 1] > LEAST_AGREEMENT * sizes.prod():
-            wider = self._levels[-1] + 1
-            self._levels = [self._levels[-1], wider] if wider < len(self._task.costs.screened) else []
-            self._pairs, self._errors = [], {}
+    def _watch(self, pairs: list[tuple[float, float]]) -> None:
+        """Learn the screen's scale. One that disagrees with the exact scores is widened, and at last dropped."""
+        self._pairs = [*self._pairs, *pairs][-4 * EVIDENCE :]
+        screened, exact = np.transpose(self._pairs)
+        if screened @ screened > 0:
+            self._scale = float(np.clip(screened @ exact / (screened @ screened), 1 / MOST_SCALE, MOST_SCALE))
+        screened, exact = screened - screened.mean(), exact - exact.mean()
+        least = LEAST_AGREEMENT * np.linalg.norm(screened) * np.linalg.norm(exact)
+        if len(self._pairs) >= EVIDENCE and exact.any() and not screened @ exact > least:
+            widest = len(self._task.costs.screened) - 1
+            self._levels = [widest] if self._levels[0] < widest else []
+            self._pairs, self._checked, self._scale = [], {}, 1.0
 
     def _learn(self, moves: Edits, gains: Values, changes: Leads) -> None:
         spread = np.abs(changes).mean(axis=1)
@@ -138,18 +148,11 @@ class Scout:
 
     def _fresh(self, base: Edits, dropped: Edits, count: int) -> Edits:
         """Moves not yet tried: beside the set, beside good moves, and wherever the ranking expects most."""
-        rng, spares = self._task.rng, self.spares(32)
-        members = np.concatenate([base, dropped])
-        parts = [
-            self._beside(
-                members[rng.integers(len(members), size=int(count * tuning.BESIDE_SET))] if len(members) else members
-            ),
-            self._beside(
-                spares[(len(spares) * rng.random(int(count * tuning.BESIDE_SPARES)) ** 2).astype(int)]
-                if len(spares)
-                else spares
-            ),
-        ]
+        rng, members, spares = self._task.rng, np.concatenate([base, dropped]), self.spares(PARENTS)
+        parts = [base[:0]]
+        for parents, share, bias in ((members, tuning.BESIDE_SET, 1), (spares, tuning.BESIDE_SPARES, 2)):
+            if len(parents):
+                parts.append(self._beside(parents[(len(parents) * rng.random(int(count * share)) ** bias).astype(int)]))
         left = count - sum(map(len, parts))
         while left > 0 and len(proposed := self._ranking.propose(min(left, RANKING_ROUND))):
             parts.append(proposed)
@@ -199,7 +202,3 @@ class Scout:
         _, width, channels = self._explorer.image.shape
         colours = [codes >> 8 * channel & 255 for channel in range(channels)]
         return np.column_stack([*np.divmod(codes >> 24, width), *colours]).astype(np.int32)
-
-
-def tuning_levels() -> slice:
-    return slice(*tuning.LEVELS)

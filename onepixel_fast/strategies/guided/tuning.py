@@ -35,28 +35,26 @@ SOFTNESS = 0.18  # the temperature of the margin over rivals, as a share of the 
 SPREAD = 0.28  # the weight, in a move's effect, of its change to all the rivals; the rest is its gain's size
 
 # The search for the fewest pixels. benches/tune_fewest.py compares other values.
-
 # A step's work.
-CHECKED = 4  # moves scored exactly, beside one for each edit that the step adds
+LEVELS = 2  # of the screen's, from the widest
+CHECKED = 4  # moves scored exactly, beside one for each edit that the step adds,
+MOST_CHECKED = 8  # up to so many
 SCREENING = 2.0  # work on the screen, as a multiple of the step's exact work
 RESCREENING = 0.4  # the share of that spent at the wider level
-FIRST_STEP = 4  # how many times larger it is
-# Where new moves come from. The rest are the ranking's.
-BESIDE_SET = 0.3  # near an edit of the set
-BESIDE_SPARES = 0.3  # near a good move
+FIRST_STEP = 4  # how many times larger the first step is
+# Where new moves come from. The rest are the ranking's, with these of its weights changed.
+SCOUT_RANKING = {"centre": 1.0, "contrast": 4.0, "curvature": 2.0, "optimism": 1.5, "tint": 1.0}
+BESIDE_SET = 0.3  # the share drawn near an edit of the set,
+BESIDE_SPARES = 0.3  # and near a good move
 SAME_COLOUR = 0.85  # the chance that such a move keeps its parent's colour
-NEARER = 0.45  # the chance that it lies one pixel away; failing that, two, four, and so on
+NEARER = 0.3  # the chance that it lies one pixel away; failing that, two, four, and so on
 # The set.
-GROWTH = 0.5  # the most that a step adds, as a share of the set
-GROW_ONE_IN = 3  # of the edits that still seem needed, added in a step
+GROW_ONE_IN = 3  # of the edits that still seem needed, added in a step,
+GROWTH = 0.5  # and at most this share of the set, and two more
 SWAP_ONE_IN = 6  # of the edits, at most, swapped in a step
 RETRY = 0.33  # of the mean loss, added to an edit's own each time that dropping it leads nowhere
-KEPT_SPARES = 48
-PATIENCE_SHARE = 0.33
-SMALL = 6  # a set this small starts afresh when it is stuck,
+SMALL = 6  # a set this small starts afresh
 STUCK = 3  # after so many fruitless steps for each edit
-# Giving up: so many fruitless queries, or as many as came before them.
-PATIENCE = 150
-BLIND_PATIENCE = 3000
-LEVELS = (1, 3)
-SCOUT_RANKING = {"curvature": 2.0, "tint": 1.0}
+KEPT_SPARES = 48  # good moves that a result keeps for a later search
+# Giving up: after so many fruitless queries, or this share of the budget, or as many as came before them.
+PATIENCE, BLIND_PATIENCE, PATIENCE_SHARE = 150, 3000, 0.33
