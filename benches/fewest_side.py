@@ -1,6 +1,6 @@
 """One side of the fewest-pixels comparison. It uses public names only, so an older install can run it too.
 
-python benches/fewest_side.py MODEL.onnx PHOTOS.npz attack|audit OPTIONS_AS_JSON
+python benches/fewest_side.py [function:]MODEL.onnx PHOTOS.npz attack|audit OPTIONS_AS_JSON
 """
 
 import json
@@ -18,7 +18,9 @@ if __name__ == "__main__":
         images, labels, mean, std = (data[name] for name in ("images", "labels", "mean", "std"))
     search = getattr(opf, call)
     start = time.process_time()
-    model = opf.load_model(path, mean=mean, std=std, device="cpu", threads=1)
+    model = opf.load_model(path.removeprefix("function:"), mean=mean, std=std, device="cpu", threads=1)
+    if path.startswith("function:"):
+        model = model.predict
     results = search(model, images, labels, check_accuracy=False, **json.loads(options))
     figures = {
         "seconds": time.process_time() - start,

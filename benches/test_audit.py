@@ -1,0 +1,103 @@
+"""`audit` beside the released `fewest` search and sigma-zero: CPU seconds on one thread, and the pixels needed.
+
+Each side runs in a process of its own, with its loading and planning counted.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benches.photos import MOST_PIXELS, correct_photos, mean_pixels, model_path, normalisation
+from benches.support import correctly_classified, named, size
+from models_onnx import FOLDER
+
+HERE = Path(__file__).parent
+RELEASED_BUDGETS = {
+    "resnet18": 10_000,
+    "resnet50": 10_000,
+    "efficientnet-b0": 10_000,
+    "convnext-atto": 10_000,
+    "vit": 1000,
+}
+
+
+def needs(*variables):
+    return pytest.mark.skipif(not all(map(os.environ.get, variables)), reason=f"it needs {', '.join(variables)}")
+
+
+def side(python, script, *arguments, kept_as=None):
+    """A rival takes hours, so its figures are kept in ONEPIXEL_KEPT, if that is set, and read from there again."""
+    kept = Path(os.environ["ONEPIXEL_KEPT"], f"{kept_as}.json") if kept_as and "ONEPIXEL_KEPT" in os.environ else None
+    if kept and kept.exists():
+        return json.loads(kept.read_text())
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    if python != sys.executable:
+        environment.pop("PYTHONPATH", None)
+    command = [python, HERE / script, *map(str, arguments)]
+    printed = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+    if kept:
+        kept.write_text(printed)
+    return json.loads(printed)
+
+
+def released(model, photos, budget, kept_as=None):
+    options = json.dumps({"pixels": MOST_PIXELS, "fewest": True, "budget": budget})
+    return side(os.environ["ONEPIXEL_RELEASED"], "fewest_side.py", model, photos, "attack", options, kept_as=kept_as)
+
+
+def audit(model, photos):
+    return side(sys.executable, "fewest_side.py", model, photos, "audit", json.dumps({"pixels": MOST_PIXELS}))
+
+
+def show(record, group, name, figures, baseline=False):
+    peak = f"; peak {figures['peak_bytes'] / 1e9:.2f} GB" if "peak_bytes" in figures else ""
+    note = f"{mean_pixels(figures['pixels']):.3f} pixels: {figures['pixels'][:12]}{peak}"
+    record(group, name, figures["seconds"], "s", baseline=baseline, note=note)
+
+
+@needs("ONEPIXEL_RELEASED", "ONEPIXEL_MODELS", "ONEPIXEL_PHOTOS")
+@pytest.mark.parametrize("name", RELEASED_BUDGETS)
+def test_real_networks(record, tmp_path, name):
+    photos, first, count, budget = (
+        tmp_path / "photos.npz",
+        size("FIRST_PHOTO", 60),
+        size("IMAGES", 8),
+        RELEASED_BUDGETS[name],
+    )
+    np.savez(photos, **correct_photos(name, slice(first, None), count), **normalisation(name))
+    group, ours, sample = f"Fewest pixels, {name}", audit(model_path(name), photos), f"{first}-{count}"
+    show(
+        record,
+        group,
+        f"released, budget {budget:,}",
+        released(model_path(name), photos, budget, f"{name}-{sample}"),
+        True,
+    )
+    show(record, group, "audit", ours)
+    if name == "resnet18" and (python := os.environ.get("ONEPIXEL_TIMM")):
+        for steps in (100, 1000):
+            theirs = side(
+                python, "sigma_zero_side.py", "resnet18.a1_in1k", photos, steps, kept_as=f"sigma-zero-{steps}-{sample}"
+            )
+            show(record, f"{group}, white box, {steps:,} steps", "sigma-zero", theirs, True)
+            show(record, f"{group}, white box, {steps:,} steps", "audit", ours)
+
+
+@needs("ONEPIXEL_RELEASED")
+@pytest.mark.parametrize("name", ["allconv", "nin", "vgg16", "function:nin"])
+def test_small_networks_in_the_same_time(record, tmp_path, name):
+    """The released search is run at a trial budget, and then at the one that should take as long as `audit` did."""
+    kind, _, network = name.rpartition(":")
+    photos, model = tmp_path / "images.npz", f"{kind}{':' * bool(kind)}{FOLDER / network}.onnx"
+    images, labels = correctly_classified(named(network), size("IMAGES", 8))
+    np.savez(photos, images=images, labels=labels, mean=0.0, std=1.0)
+    ours, trial = audit(model, photos), released(model, photos, 500)
+    budget = max(int(500 * ours["seconds"] / trial["seconds"]), 1)
+    show(record, f"Fewest pixels, {name}", f"released, budget {budget:,}", released(model, photos, budget), True)
+    show(record, f"Fewest pixels, {name}", "released, budget 500", trial)
+    show(record, f"Fewest pixels, {name}", "audit", ours)
