@@ -20,10 +20,9 @@ from onepixel_fast.engine import Settings
 from onepixel_fast.runs.manifest import Manifest, is_run
 from onepixel_fast.strategies import Screened, Strategy
 
-# Exact queries an image. Beside each, the screen ranks about a hundred moves.
-SCREENED_BUDGET, BLIND_BUDGET = 450, 10_000
-FIRST_SHARE = 3  # the first pass has one part in so many of the default budget
-GROWTH = 3  # from each pass's budget to the next
+SCREENED_BUDGET = 300  # exact queries an image; beside each, the screen ranks about 75 moves
+SCREENED_FIRST, BLIND_FIRST = 120, 300  # in the first pass
+GROWTH = 4  # of the budget, from pass to pass beyond the default
 
 
 def audit(
@@ -56,7 +55,7 @@ def audit(
 
     Args:
         pixels: the most pixels that may change.
-        budget: the most exact queries an image. By default 450 with the screen, and 10,000 without.
+        budget: the most exact queries an image. By default 300 with the screen, and 10,000 without.
         time: seconds, after which it returns what it has. With `out`, the same call goes on from there.
     """
     if time is not None and (isinstance(time, bool) or not isinstance(time, Real) or not time > 0):
@@ -68,16 +67,16 @@ def audit(
     choices = {"target": target, "mask": mask, "top": top, "limit": limit, "check_accuracy": check_accuracy}
     job = Job.of(model, images, labels, settings, out=out, **choices)
     assert isinstance(job.cases, Cases)
-    usual = settings.strategy.default_budget
-    if isinstance(settings.strategy, Screened) and job.cases:
-        usual = SCREENED_BUDGET if settings.plan(job.model, job.cases.shape).screen_costs else BLIND_BUDGET
+    first, usual = BLIND_FIRST, settings.strategy.default_budget
+    if isinstance(settings.strategy, Screened) and job.cases and settings.plan(job.model, job.cases.shape).screen_costs:
+        first, usual = SCREENED_FIRST, SCREENED_BUDGET
     if budget is None:
         folder = None if out is None else Path(out).expanduser()
         begun_with = Manifest.read(folder).settings["budget"] if folder and is_run(folder) else None
         job.settings = replace(job.settings, budget=begun_with or usual)
     return job.run(
         out=out,
-        first_budgets=_first_budgets(usual // FIRST_SHARE, job.settings.budget),
+        first_budgets=_first_budgets(first, usual, job.settings.budget),
         order=_fair_order(job.cases, seed),
         deadline=deadline,
         progress=progress,
@@ -88,13 +87,10 @@ def audit(
     )
 
 
-def _first_budgets(first: int, last: int) -> list[int]:
-    """A pass that the last would hardly outdo is left out."""
-    budgets = []
-    while 0 < 2 * first <= last:
-        budgets.append(first)
-        first *= GROWTH
-    return budgets
+def _first_budgets(first: int, usual: int, last: int) -> list[int]:
+    """Each pass begins by learning again, so there are few, and one that the last would hardly outdo is left out."""
+    budgets = [first, *(usual * GROWTH**power for power in range(10))]
+    return [budget for budget in budgets if first <= budget <= last // 2]
 
 
 def _fair_order(cases: Cases, seed: int) -> list[int]:

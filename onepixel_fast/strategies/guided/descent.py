@@ -33,6 +33,7 @@ class Descent:
         self._losses: dict[int, float] = {}  # by pixel: what the set would lose without its edit there
         self._failures: Counter[int] = Counter()  # by pixel: how often dropping its edit has led nowhere
         self._group = explorer.task.pixels  # the most edits to swap at once
+        self._trail: list[tuple[int, float]] = []  # queries and the best margin, while a full set has not succeeded
         self._fruitless = 0  # swaps in a row
         self._record, self._record_at = -math.inf, 0  # the best margin at this size, and the query that reached it
 
@@ -48,7 +49,7 @@ class Descent:
         recall(explorer)
         if len(self._head.edits):
             yield from self._take(self._head.edits)
-        while self._size and explorer.queries < self._deadline:
+        while self._size and explorer.queries < self._deadline and not self._is_out_of_reach():
             before, size = explorer.queries, self._size
             if len(self._edits) > size:
                 yield from self._prune()
@@ -72,12 +73,25 @@ class Descent:
 
     @property
     def _deadline(self) -> float:
-        """The query at which more work is unlikely to pay. An image that has not been fooled gets the whole budget."""
+        """The query at which more work is unlikely to pay."""
         explorer = self._explorer
         if not self._fewest or explorer.smallest is None:
             return math.inf
         least = tuning.PATIENCE if self._screens else tuning.BLIND_PATIENCE
         return self._record_at + max(least, self._record_at, tuning.PATIENCE_SHARE * explorer.task.budget)
+
+    def _is_out_of_reach(self) -> bool:
+        """Whether a full set that has never fooled the model would still fail if its recent pace held to the end."""
+        explorer = self._explorer
+        if not self._fewest or explorer.smallest is not None or len(self._edits) < self._size:
+            return False
+        self._trail.append((explorer.queries, max(self._margin, self._record)))
+        earlier = [point for point in self._trail if point[0] <= explorer.queries - tuning.PACE_QUERIES]
+        if not earlier or self._size <= tuning.SMALL:  # a small set succeeds by a lucky find, not by steps
+            return False
+        (then, before), (now, margin) = earlier[-1], self._trail[-1]
+        left = explorer.task.budget - self._head.queries - now
+        return margin + (margin - before) * left / (now - then) < -tuning.NEAR_MISS
 
     def _note_progress(self, size: int) -> Rounds[None]:
         explorer = self._explorer

@@ -37,10 +37,10 @@ SPREAD = 0.28  # the weight, in a move's effect, of its change to all the rivals
 # The search for the fewest pixels. benches/tune_fewest.py compares other values.
 # A step's work.
 LEVELS = 2  # of the screen's, from the widest
-CHECKED = 4  # moves scored exactly, beside one for each edit that the step adds,
-MOST_CHECKED = 8  # up to so many
-SCREENING = 2.0  # work on the screen, as a multiple of the step's exact work
-RESCREENING = 0.4  # the share of that spent at the wider level
+CHECKED = 2  # moves scored exactly, beside one for each edit that the step adds,
+MOST_CHECKED = 3  # up to so many
+SCREENING = 2.6  # work on the screen, as a multiple of the step's exact work
+RESCREENING = 0.3  # the share of that spent at the wider level
 FIRST_STEP = 4  # how many times larger the first step is
 # Where new moves come from. The rest are the ranking's, with these of its weights changed.
 SCOUT_RANKING = {"centre": 1.0, "contrast": 4.0, "curvature": 2.0, "optimism": 1.5, "tint": 1.0}
@@ -57,4 +57,6 @@ SMALL = 6  # a set this small starts afresh
 STUCK = 3  # after so many fruitless steps for each edit
 KEPT_SPARES = 48  # good moves that a result keeps for a later search
 # Giving up: after so many fruitless queries, or this share of the budget, or as many as came before them.
-PATIENCE, BLIND_PATIENCE, PATIENCE_SHARE = 150, 3000, 0.33
+PATIENCE, BLIND_PATIENCE, PATIENCE_SHARE = 90, 3000, 0.33
+# And on an image that all the pixels have not fooled: if the pace of so many queries leads nowhere near a success.
+PACE_QUERIES, NEAR_MISS = 40, 0.15
