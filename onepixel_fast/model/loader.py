@@ -85,6 +85,9 @@ def load_model(
     feeding: Options = {"device": device, "layout": layout, "output": output}
     preprocessing = _pick(given, _PREPROCESSING)
 
+    torch = sys.modules.get("torch")  # importing it would take seconds, and a module's owner already has
+    if torch and isinstance(source, torch.export.ExportedProgram):
+        source = source.module()
     usual: Options = {}
     classifier: Classifier
     if isinstance(source, str | os.PathLike):
@@ -108,7 +111,7 @@ def load_model(
         if classifier.class_count:
             scores = "logits" if classifier.score_kind == "logits" else "probabilities"
         provenance = Provenance(path, name, kind, scores, **feeding, **deciding)
-    elif "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
+    elif torch and isinstance(source, torch.nn.Module):
         from onepixel_fast.classifiers.torch_module import TorchClassifier
 
         usual = module_options(source, given) if configs else {}

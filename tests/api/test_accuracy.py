@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.stats import binom
 import onepixel_fast as opf
 from onepixel_fast.api import accuracy
 from onepixel_fast.api.job import cases_for
+from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.cli.options import ModelOptions
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.model.presets import as_options, presets
@@ -63,3 +65,24 @@ def test_a_preset_s_options_load_that_preset(model_file, preset):
     words = shlex.split(as_options(preset))
     options = ModelOptions(scale=words[1], mean=words[3], std=words[5], bgr="--bgr" in words, device="cpu")
     assert options.load(str(model_file)).preprocessing == preset
+
+
+def test_better_preprocessing_is_named_at_any_accuracy(tmp_path, caplog):
+    labels = np.resize([1] * 9 + [0], 150)  # swapping red and blue loses only the red tenth
+    path = save_brightest_channel(tmp_path / "bgr.onnx", order=(2, 1, 0))
+    opf.attack(path, tinted(labels, lead=40), labels, limit=1, budget=1)
+    assert re.search(r"(?s)accuracy is 90.0%.*--bgr \(.*100.0%", caplog.text)
+
+
+@pytest.mark.parametrize(("wrong", "most"), [(0, 64), (40, 200 + 8 * 40)])
+def test_a_model_that_is_fed_rightly_gets_no_advice_and_pays_little(wrong, most, model, monkeypatch, caplog):
+    labels, scored, scores = np.arange(200) % 3, [], OnnxClassifier.scores
+    images = tinted(np.where(np.arange(200) < wrong, 1, labels), lead=40)
+    monkeypatch.setattr(OnnxClassifier, "scores", lambda self, batch: scored.append(len(batch)) or scores(self, batch))
+    accuracy.check_sample(model, cases_for(model, images, labels))
+    assert (caplog.text, sum(scored) <= most) == ("", True)
+
+
+def test_the_paired_test_is_the_sign_test():
+    for gains, losses in np.ndindex(30, 12):
+        assert accuracy._beyond_luck(gains, losses) == (binom.cdf(losses, gains + losses, 0.5) < 0.01)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from torch import nn
 
 from models_onnx.export import load_in_torch
-from onepixel_fast import load_model
+from onepixel_fast import attack, load_model
 from onepixel_fast.classifiers import torch_module
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.core.errors import InputError
@@ -106,3 +106,39 @@ def test_images_that_the_module_cannot_take():
 
 def test_other_weights_have_another_hash():
     assert load_model(NET).describe()["sha256"] != load_model(network(seed=1)).describe()["sha256"]
+
+
+def test_a_module_whose_train_returns_nothing():
+    class Frozen(nn.Sequential):
+        def train(self, mode=True):
+            super().train(mode)
+
+    assert_answers_as(load_model(Frozen(*NET)), NET)
+
+
+def test_a_module_from_torch_export_with_its_batch_fixed():
+    program = torch.export.export(NET, (torch.zeros(4, 3, 9, 7),))
+    model = load_model(program)
+    assert_answers_as(model, NET)
+    assert model.files()
+
+
+def test_torch_s_newer_precision_flags():
+    conv, matmul = torch.backends.cudnn.conv, torch.backends.cuda.matmul
+    before = conv.fp32_precision, matmul.fp32_precision
+    with torch_module._without_tf32("cuda"):
+        assert (conv.fp32_precision, matmul.fp32_precision) == ("ieee", "ieee")
+        assert_answers_as(load_model(NET), NET)
+    assert (conv.fp32_precision, matmul.fp32_precision) == before
+
+
+def test_batch_norm_that_stays_in_training_keeps_its_hash_and_sees_one_image_at_a_time():
+    class Stuck(nn.BatchNorm2d):
+        def train(self, mode=True):
+            return self
+
+    module = nn.Sequential(Stuck(3), NET).requires_grad_(False)
+    model, unused = load_model(module), load_model(module).describe()
+    attack(model, IMAGES, budget=2)
+    assert_answers_as(model, module)
+    assert model.describe() == unused
