@@ -65,7 +65,7 @@ def output_facts(value: ir.Value) -> OutputFacts:
         else None,
         classes=tuple(map(class_key, table.ravel().tolist())) if table is not None and is_argmax else _listed(value),
         ranks_as=_origin(value, _KEEPS_ORDER).name,
-        first_maximum_of=source and _origin(source, _KEEPS_ORDER).name,
+        first_maximum_of=None if source is None else _origin(source, _KEEPS_ORDER).name,
         first_number=first_number,
     )
 
@@ -87,7 +87,7 @@ def first_reshape(value: ir.Value) -> tuple[int, ...]:
 
 def constant(value: ir.Value | None) -> NDArray[Any] | None:
     """Side files are not read."""
-    tensor = value and ir.convenience.get_const_tensor(value)
+    tensor = None if value is None else ir.convenience.get_const_tensor(value)
     return None if tensor is None or isinstance(tensor, ir.ExternalTensor) else tensor.numpy()
 
 
@@ -104,7 +104,7 @@ def _origin(value: ir.Value, through: Collection[str]) -> ir.Value:
 
 
 def _producer(value: ir.Value | None, through: Collection[str]) -> ir.Node | None:
-    return value and _origin(value, through).producer()
+    return None if value is None else _origin(value, through).producer()
 
 
 def _quantisation(node: ir.Node, position: int) -> Quantisation | None:
@@ -155,5 +155,5 @@ def _ending(output: ir.Value) -> Ending:
 
 
 def _is_fixed(value: ir.Value | None) -> bool:
-    node = value and value.producer()
+    node = _producer(value, ())
     return node is None or node.op_type == "Constant"

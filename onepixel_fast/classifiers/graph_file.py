@@ -81,7 +81,7 @@ def _read(path: Path) -> GraphFile:
     graph = model.graph
     if not graph.outputs:
         raise InputError(damaged)
-    nodes = [node for part in (graph, *model.functions.values()) for node in part.all_nodes()]
+    nodes = [*graph.all_nodes(), *(node for function in model.functions.values() for node in function.all_nodes())]
     locations = {str(tensor.location) for tensor in _tensors(model, nodes) if isinstance(tensor, ir.ExternalTensor)}
     side_files = tuple(path.parent / location for location in sorted(locations))
     for side_file in side_files:

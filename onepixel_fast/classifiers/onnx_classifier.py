@@ -234,7 +234,7 @@ class OnnxClassifier(Classifier):
         if self.may_be_random:
             first, second = (self._decode(self._rows_in_steps(batch, 1)) for _ in range(2))
             self._refuse_unless_same(first, second, self.score_kind)
-        if not same_answers(alone, scores[-1:], self.score_kind, coarse=self.precision == np.float16):
+        if not same_answers(alone, scores[-1:], self.score_kind, self.precision == np.float16, batched=True):
             self.batch_dependent = True
         if self.label_name and (self._has_threshold or self.multilabel):
             self._set_label_aside(batch, scores)

@@ -13,6 +13,7 @@ ScoreKind = Literal["logits", "probabilities", "sigmoids"]
 
 _ROUNDING = 0.02  # how far float16, 8-bit or printed probabilities may miss a sum of 1
 _BELOW_ZERO = -1e-6  # 1 - p can round to just under 0
+_REORDERED_SUMS = 1e-5
 _IMPOSSIBLE = 750.0  # exp(-750) is 0 in float64
 
 
@@ -109,14 +110,16 @@ def agree(first: Scores, second: Scores, dtype: np.dtype[Any]) -> bool:
     return np.allclose(first, second, rtol=0, atol=tolerance * (1 + spread), equal_nan=True)
 
 
-def same_answers(first: Scores, second: Scores, kind: ScoreKind | None, coarse: bool) -> bool:
+def same_answers(first: Scores, second: Scores, kind: ScoreKind | None, coarse: bool, batched: bool = False) -> bool:
     """Whether two askings differ by rounding alone, which is `coarse` in half precision.
 
     Unlike `agree`, it looks at every class, and its tolerance has a ceiling, so that noise cannot hide in large logits.
+    Where one side was `batched`, its sums ran in another order, which does move the last bits of a large logit.
     """
     share, ceiling = (1e-2, 5e-2) if coarse else (1e-4, 1e-3)
     size = np.nan_to_num(abs(first)).max(axis=1, keepdims=True)
-    close = (abs(first - second) <= np.minimum(share * size, ceiling)) | (np.isnan(first) & np.isnan(second))
+    tolerance = np.minimum(share * size, ceiling) + batched * _REORDERED_SUMS * (1 + size)
+    close = (abs(first - second) <= tolerance) | (np.isnan(first) & np.isnan(second))
     if kind != "logits":  # the log of a tiny probability, or of 1 - p, is mostly rounding
         with np.errstate(invalid="ignore"):
             logs = [-np.logaddexp(0, -side) if kind == "sigmoids" else side for side in (first, second)]

@@ -60,8 +60,10 @@ def check_image(model: Model, image: Image, label: Label | None, clean: Row, rul
     edited = np.stack([image] * _TOGETHER)
     edited[0, 0, 0], edited[1, 0, 0] = 0, 255
     _scores_in_any_batch(model, edited, clean)
-    if not _is_far_from_zero(model, clean[None]):  # on one image, that is only confidence
-        _judge(model, clean[None], [label], ImageShape(*image.shape))
+    shape, scores = ImageShape(*image.shape), clean[None]
+    if _is_far_from_zero(model, scores) and _doubt(model, scores):  # on one image, that may be only confidence
+        scores = np.vstack([scores, model.scores(probe_images(shape))])
+    _judge(model, scores, [label], shape)
 
 
 def _unlike_first(examples: list[Example]) -> list[Example]:
@@ -86,7 +88,7 @@ def _scores_in_any_batch(model: Model, images: Image, last_alone: Row | None = N
     compared = images[-1:] if model.is_function or last_alone is not None else images
     alone = np.vstack([model.scores(image[None]) for image in compared]) if last_alone is None else last_alone[None]
     coarse = model.is_function or classifier.precision == np.float16
-    if not same_answers(alone, together[-len(alone) :], classifier.score_kind, coarse):
+    if not same_answers(alone, together[-len(alone) :], classifier.score_kind, coarse, batched=True):
         model.run_one_at_a_time()
         logging.getLogger(__name__).warning(
             "An image's scores differ alone and in a batch, so the model is given one image at a time. A net left "
@@ -125,6 +127,7 @@ def _all_tie(model: Model, scores: Scores) -> bool:
 
 
 def _judge(model: Model, scores: Scores, labels: list[Label | None], shape: ImageShape) -> None:
+    """`labels` are those of the first rows."""
     doubt, classifier = _doubt(model, scores), model.classifier
     if doubt == "ties":
         if _all_tie(model, np.vstack([scores, model.scores(probe_images(shape))])):
@@ -134,7 +137,7 @@ def _judge(model: Model, scores: Scores, labels: list[Label | None], shape: Imag
             )
     elif doubt:
         chance = 1 / scores.shape[1]
-        right = np.mean([label == answer for label, answer in zip(labels, scores.argmax(axis=1), strict=True)])
+        right = np.mean([label == answer for label, answer in zip(labels, scores.argmax(axis=1), strict=False)])
         if right < chance + (1 - chance) / 3:
             raise InputError(f"The model's output looks like {doubt}. {_STATE_SCORES}")
     elif (

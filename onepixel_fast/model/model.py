@@ -86,7 +86,8 @@ class Model:
     @property
     def declares_classes(self) -> bool:
         """The user has said, in one way or another, that the output is class scores."""
-        return self.classifier.kind_stated or bool(self._provenance.threshold or self._provenance.multilabel)
+        stated = self._provenance.threshold or self._provenance.multilabel
+        return self.classifier.kind_stated or self.classifier.multilabel or bool(stated)
 
     @property
     def is_function(self) -> bool:

@@ -45,6 +45,12 @@ def test_noise_cannot_hide_in_large_logits(tmp_path):
         opf.attack(lambda images: rng.normal([1e5, 0], 0.05, (len(images), 2)), IMAGES, budget=5)
 
 
+def test_rounding_in_large_logits_is_not_batch_dependence(tmp_path):
+    model = load(linear("y = Identity(z)", tmp_path / "m.onnx", w=WEIGHTS * 1000), scale=1)
+    opf.attack(model, IMAGES, budget=2)
+    assert not model.classifier.batch_dependent
+
+
 def test_noise_that_only_an_edit_sets_off_is_no_success():
     rng = np.random.default_rng(0)
 
@@ -115,6 +121,8 @@ def test_embeddings_and_regressions_are_not_classes_unless_said_or_shown(form, e
     for labels in (None, answers ^ 1):
         with pytest.raises(opf.InputError, match=f"{kind}.*scores="):
             opf.attack(model, IMAGES, labels, budget=2)
+    with pytest.raises(opf.InputError, match=kind):
+        opf.vulnerability_map(model, IMAGES[0])
     assert len(opf.attack(model, IMAGES, answers, budget=2)) == 12
     assert len(opf.attack(load_as(form, module, tmp_path, scores="logits"), IMAGES, budget=2)) == 12
 
