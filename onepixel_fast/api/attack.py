@@ -26,6 +26,7 @@ def attack(
     mask: Any = None,
     fewest: bool = False,
     precision: str = "auto",
+    space: str = "input",
     out: str | PathLike[str] | None = None,
     limit: int | None = None,
     check_accuracy: bool = True,
@@ -50,9 +51,11 @@ def attack(
         budget: the most queries per result. By default, the strategy's own.
         stop: "flip", "paper" or "never".
         seed: the same seed gives the same results.
-        mask: boolean `(H, W)` or `(n, H, W)`, or a file; only true pixels may change.
+        mask: boolean `(H, W)` or `(n, H, W)`, a file, or a list or folder with one for each image;
+            only true pixels may change.
         fewest: look for the smallest number of pixels, up to `pixels`.
         precision: "auto" may search in reduced precision, and "exact" does not.
+        space: "input" edits the model's input, after any resize. "original" edits each image as given, before it.
         out: a run folder to write, or to resume. A higher budget keeps its successes and goes on.
         limit: attack only the first so many images.
         check_accuracy: refuse to attack if clean accuracy is near chance.
@@ -63,7 +66,14 @@ def attack(
         watch: called several times a second with the `Work` done, and the time left.
     """
     settings = Settings.of(
-        pixels=pixels, strategy=strategy, budget=budget, stop=stop, seed=seed, fewest=fewest, precision=precision
+        pixels=pixels,
+        strategy=strategy,
+        budget=budget,
+        stop=stop,
+        seed=seed,
+        fewest=fewest,
+        precision=precision,
+        space=space,
     )
     choices = {"target": target, "mask": mask, "top": top, "limit": limit, "check_accuracy": check_accuracy}
     job = Job.of(model, images, labels, settings, out=out, **choices)

@@ -40,6 +40,7 @@ def audit(
     seed: int = 0,
     mask: Any = None,
     precision: str = "auto",
+    space: str = "input",
     out: str | PathLike[str] | None = None,
     limit: int | None = None,
     check_accuracy: bool = True,
@@ -62,7 +63,14 @@ def audit(
         raise InputError(f"time is {time!r}; give a number of seconds above 0.")
     deadline = None if time is None else clock.monotonic() + time
     settings = Settings.of(
-        pixels=pixels, strategy=strategy, budget=budget, stop=stop, seed=seed, fewest=True, precision=precision
+        pixels=pixels,
+        strategy=strategy,
+        budget=budget,
+        stop=stop,
+        seed=seed,
+        fewest=True,
+        precision=precision,
+        space=space,
     )
     choices = {"target": target, "mask": mask, "top": top, "limit": limit, "check_accuracy": check_accuracy}
     job = Job.of(model, images, labels, settings, out=out, **choices)

@@ -26,9 +26,10 @@ def input_facts(cases: Cases) -> Facts:
     count = counted(cases.available, "image")
     count = count if len(cases) == cases.available else f"the first {len(cases):,} of {count}"
     place = f" from {source.location}" if source.location else ""
+    which = "other sizes" if cases.space == "input" else "every image, after its edits"
     return [
         ("Input", f"{count}{place} ({source.kind})"),
-        ("Size", "{}x{}x{}; other sizes: ".format(*cases.shape) + resize_words(cases.resize)),
+        ("Size", "{}x{}x{}; {}: {}".format(*cases.shape, which, resize_words(cases.resize))),
         ("Labels", _label_words(cases)),
     ]
 

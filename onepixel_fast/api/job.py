@@ -6,14 +6,18 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Protocol
 
+import numpy as np
+
 from onepixel_fast.api.accuracy import check_sample
 from onepixel_fast.api.facts import input_facts, model_facts, tell
 from onepixel_fast.api.progress import Meter, OutOfTime, Progress, Work
 from onepixel_fast.core.case import Case, CaseList, Finished
+from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
 from onepixel_fast.core.setup import Setup
 from onepixel_fast.data.cases import Cases, open_cases
+from onepixel_fast.data.images.view import View
 from onepixel_fast.engine import Pulse, Settings, run_cases
 from onepixel_fast.model import Model
 from onepixel_fast.model.checks import check_model
@@ -27,7 +31,9 @@ def as_model(model: Any) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
-def cases_for(model: Model, images: Any, labels: Any = None, *, target: Any = None, mask: Any = None) -> Cases:
+def cases_for(
+    model: Model, images: Any, labels: Any = None, *, target: Any = None, mask: Any = None, space: str = "input"
+) -> Cases:
     """A user's images, labels, targets and mask, made to fit one model."""
     cases = open_cases(
         images,
@@ -39,6 +45,7 @@ def cases_for(model: Model, images: Any, labels: Any = None, *, target: Any = No
         class_count=model.class_count,
         target=target,
         mask=mask,
+        space=space,
         multilabel=model.has_tags,
     )
     # A function's classes are learnt from its first real answer.
@@ -92,9 +99,10 @@ class Job:
         out: Folder | None,
     ) -> "Job":
         model = as_model(model)
-        cases = cases_for(model, images, labels, target=target, mask=mask).first(limit)
+        cases = cases_for(model, images, labels, target=target, mask=mask, space=settings.space).first(limit)
         in_folders = cases.source.kind == "folder" and cases.source.labels is not None
         cases = replace(cases, mixed=in_folders and not (out is not None and keeps_input_order(out)))
+        cases.check_masks()
         rule = model.rule(top)
         if not model.is_function:
             check_model(model, cases)
@@ -103,7 +111,7 @@ class Job:
         for fact in (*model_facts(model), ("Output read as", model.reading(rule)), *input_facts(cases)):
             tell(*fact)
         if check_accuracy:
-            check_sample(model, cases)
+            check_sample(model, replace(cases, space="input", masks=None))
         target = "per image" if isinstance(cases.target, list) else cases.target
         inputs = cases.describe() | {"order": "classes" if cases.mixed else "input"}
         return cls(model, cases, replace(settings, rule=rule), inputs, target, cases.classes or model.classes)
@@ -158,8 +166,14 @@ class Job:
             settings=self.settings.describe() | {"target": self.target},
             inputs=self.inputs,
             cases=self.cases,
-            predict=self.model.predict,
+            predict=self._predict,
         )
+
+    def _predict(self, images: Image) -> Scores:
+        if self.settings.space == "original":
+            view = View(ImageShape(*self.inputs["image_shape"]), self.model.resize)
+            images = np.stack([view(image) for image in images])
+        return self.model.predict(images)
 
 
 class _Passes:

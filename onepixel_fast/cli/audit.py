@@ -34,6 +34,7 @@ def command(
     seed: runs.Seed = 0,
     mask: runs.Mask = None,
     precision: runs.Precision = "auto",
+    space: runs.Space = "input",
     fail_above: runs.FailAbove = None,
     at: runs.At = None,
     check_accuracy: runs.CheckAccuracy = True,

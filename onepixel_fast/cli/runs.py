@@ -23,9 +23,13 @@ Target = Annotated[str | None, Option(metavar="CLASS|all", help="The class to re
 Stop = Annotated[str, Option(metavar="RULE", help="flip, paper or never.")]
 Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same results.")]
 Mask = Annotated[
-    Path | None, Option(metavar="FILE", help="A picture or .npy file; only white, or true, pixels may change.")
+    Path | None,
+    Option(metavar="PATH", help="A picture or .npy file, or a folder with one for each image. White may change."),
 ]
 Precision = Annotated[str, Option(metavar="auto|exact", help="Whether the search may use reduced precision.")]
+Space = Annotated[
+    str, Option(metavar="input|original", help="Edit the model's input, or each image as given, before any resize.")
+]
 FailAbove = Annotated[
     str | None, Option(metavar="RATE", help="Exit with 1 if the success rate is above this, such as 0.2 or 20%.")
 ]

@@ -1,14 +1,15 @@
 """One image's share of a run, before and after it is attacked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
-from onepixel_fast.core.edits import Image, Mask
+from onepixel_fast.core.edits import Image, ImageShape, Mask, Scores
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.result import Tags as Tags
 
 Label = int | Tags
+SPACES = ["input", "original"]  # whose pixels are edited: the model's input, or the image as given
 
 
 class Goal(NamedTuple):
@@ -22,12 +23,14 @@ class Case:
 
     index: int
     id: str
-    image: Image | None  # at the model's input size; None if it could not be read
+    image: Image | None  # what is edited; None if it could not be read
     label: Label | None = None  # None takes the model's prediction
     target: int | Literal["all"] | None = None
     mask: Mask | None = None
     problem: str | None = None  # why the case is skipped
     earlier: tuple[Result, ...] = ()  # what a smaller budget found, to keep and go on from
+    input_shape: ImageShape | None = None  # the model's, where the image is as given and is resized after each edit
+    judge: Callable[[Image], Scores] | None = None  # scores one edited image, in place of the untouched model
 
 
 class CaseList(Protocol):

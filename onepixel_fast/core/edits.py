@@ -25,6 +25,14 @@ def apply_edits(image: Image, edits: Edits) -> Image:
     return painted
 
 
+def joined(rounds: list[Edits]) -> Edits:
+    """One round, in which short candidates repeat their last edit."""
+    widths = {candidates.shape[1] for candidates in rounds}
+    if len(widths) > 1:
+        rounds = [candidates[:, np.arange(max(widths)).clip(max=candidates.shape[1] - 1)] for candidates in rounds]
+    return np.ascontiguousarray(np.concatenate(rounds))
+
+
 def original_colours(image: Image, edits: Edits) -> Edits:
     """The edits that would undo these."""
     undoing = edits.copy()

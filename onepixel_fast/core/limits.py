@@ -6,6 +6,7 @@ from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
 
 MAX_SIDE = 2048  # of the model's input
+MAX_PHOTO_PIXELS, MAX_PHOTO_SIDE = 64_000_000, 32_768  # of an image that is edited as given
 MAX_PIXELS = 256  # edited in one image
 MAX_BUDGET = 10_000_000  # queries for one result
 MAX_TEXT_BYTES = 256 * 2**20  # of a label or class file
@@ -19,6 +20,13 @@ def check_count(name: str, value: object, least: int, most: int | None = None) -
             return count
     allowed = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
     raise InputError(f"{name} is {value!r}; give a whole number {allowed}.")
+
+
+def check_choice(name: str, value: object, choices: list[str]) -> str:
+    choice = value.strip().lower().replace("_", "-") if isinstance(value, str) else None
+    if choice is None or choice not in choices:
+        raise InputError(f"{name} is {value!r}; choose from {', '.join(choices)}.")
+    return choice
 
 
 def check_shape(shape: ImageShape) -> ImageShape:

@@ -1,4 +1,4 @@
-"""A run's input as a lazy sequence of cases, each at the model's size."""
+"""A run's input as a lazy sequence of cases, each at the model's size or as given."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,15 +9,15 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from onepixel_fast.core.case import Case
-from onepixel_fast.core.edits import Image, ImageShape, Mask
+from onepixel_fast.core.edits import Image, ImageShape
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.limits import check_count, check_shape
+from onepixel_fast.core.limits import MAX_PHOTO_PIXELS, MAX_PHOTO_SIDE, check_count, check_shape
 from onepixel_fast.data.images.formats import open_source
 from onepixel_fast.data.images.pictures import UnreadableImageError
 from onepixel_fast.data.images.resize import Resize, resized
 from onepixel_fast.data.images.sources import Source
 from onepixel_fast.data.labels.labels import Labels, resolve_labels, resolve_target
-from onepixel_fast.data.masks import resolve_masks
+from onepixel_fast.data.masks import Masks, resolve_masks
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,8 @@ class Cases(Sequence[Case]):
     classes: Sequence[str] | None
     labels: Labels | None
     target: int | Literal["all"] | list[int] | None
-    masks: Mask | None
+    masks: Masks | None
+    space: str = "input"
     limit: int | None = None
     mixed: bool = False  # the classes take turns; otherwise images come in the order of the input
 
@@ -88,6 +89,13 @@ class Cases(Sequence[Case]):
             if isinstance(target, int) and not 0 <= target < count:
                 raise InputError(f"The target {target} is out of range: {allowed}. Choose one of those.")
 
+    def check_masks(self) -> None:
+        """Refuse a mask of the wrong size before any image is attacked, as far as the files' headers tell."""
+        if self.masks is not None:
+            for index in self.indices:
+                if size := self.masks.input_size or self.source.pixels.size(index):
+                    self.masks.check(index, size)
+
     def describe(self) -> dict[str, Any]:
         location = self.source.location
         return {
@@ -108,7 +116,6 @@ class Cases(Sequence[Case]):
             image=None,
             label=self.labels.indices[index] if self.labels else None,
             target=self.target[index] if isinstance(self.target, list) else self.target,
-            mask=None if self.masks is None else np.ascontiguousarray(self.masks[index]),
         )
         if self.labels and case.label is None:
             return replace(case, problem=f"it has no label in {self.labels.origin}")
@@ -116,7 +123,15 @@ class Cases(Sequence[Case]):
             image = self.source.pixels.read(index, self.shape.channels)
         except UnreadableImageError as error:
             return replace(case, problem=f"it cannot be read: {error}")
-        return replace(case, image=resized(image, self.shape, self.resize))
+        height, width, _ = image.shape
+        if self.space == "input":
+            image = resized(image, self.shape, self.resize)
+        elif height * width > MAX_PHOTO_PIXELS or max(height, width) > MAX_PHOTO_SIDE:
+            limit = f"{MAX_PHOTO_PIXELS:,} pixels, and {MAX_PHOTO_SIDE:,} a side"
+            return replace(case, problem=f"it is {height:,}x{width:,}, and a photo edited as given may have {limit}")
+        else:
+            case = replace(case, input_shape=self.shape)
+        return replace(case, image=image, mask=self.masks and self.masks.at(index, image.shape[:2]))
 
 
 def open_cases(
@@ -130,6 +145,7 @@ def open_cases(
     channels: int | None = None,
     target: Any = None,
     mask: Any = None,
+    space: str = "input",
     multilabel: bool | Callable[[Image], bool | None] | None = False,
 ) -> Cases:
     """With no shape, it comes from the images. `class_count` is called only where the labels' form needs it.
@@ -143,8 +159,8 @@ def open_cases(
     multilabel = multilabel(_blank(size)) if callable(multilabel) else multilabel
     resolved = resolve_labels(labels, source, classes, lambda: class_count(_blank(size)), multilabel)
     names = classes or (resolved.classes if resolved else None)
-    masks = None if mask is None else resolve_masks(mask, count, size)
-    return Cases(source, size, resize, names, resolved, resolve_target(target, count, names), masks)
+    masks = None if mask is None else resolve_masks(mask, source.pixels.ids, size[:2] if space == "input" else None)
+    return Cases(source, size, resize, names, resolved, resolve_target(target, count, names), masks, space)
 
 
 def _blank(shape: ImageShape) -> Image:

@@ -1,6 +1,7 @@
 """Keeps just enough images live to fill the model's batches, and replaces each as it finishes."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from math import ceil
@@ -8,12 +9,14 @@ from math import ceil
 import numpy as np
 
 from onepixel_fast.core.case import Case, FastPath, Finished
-from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores, apply_edits
+from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores, apply_edits, joined
+from onepixel_fast.data.images.view import View
 from onepixel_fast.engine.image_attack import MEMO_BYTES, ImageAttack, skip_case
 from onepixel_fast.engine.live_image import LiveImage
 from onepixel_fast.engine.requests import Confirm
 from onepixel_fast.engine.settings import Settings
 from onepixel_fast.evaluate.base import Evaluator, Slots
+from onepixel_fast.evaluate.photos import PhotoEvaluator
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.evaluate.screen import ScreenedEvaluator
 from onepixel_fast.model import Model
@@ -25,7 +28,8 @@ Pulse = Callable[[Sequence[int]], None]
 
 BATCHES_PER_STEP = 2  # more is no faster, and leaves more to redo after an interruption
 BATCHES_PER_PULSE = 4
-LIVE_BYTES = 512 * 2**20  # for the memos and searches of all live images
+LIVE_BYTES = 512 * 2**20  # for the memos and searches of all live images, and as much again for their pixels
+BYTES_PER_PIXEL = 48  # of a live image: its copies and masks, and a search's permutation and rankings
 
 
 def run_cases(
@@ -37,10 +41,11 @@ def run_cases(
         if case.image is None or case.problem is not None:
             yield Finished(case, skip_case(case))
             continue
-        if batcher is not None and batcher.shape != case.image.shape:
+        shape = case.input_shape or ImageShape(*case.image.shape)
+        if batcher is not None and batcher.shape != shape:
             yield from batcher.drain()
             batcher = None
-        batcher = batcher or Batcher(model, ImageShape(*case.image.shape), settings, pulse)
+        batcher = batcher or Batcher(model, shape, settings, pulse)
         batcher.admit(case, np.ascontiguousarray(case.image))
         while batcher.is_full:
             yield from batcher.step()
@@ -56,7 +61,8 @@ class Batcher:
         self._free_slots: list[int] = []
         self._room = 1
         self._rounds = self._candidates = 0
-        self._image_bytes = 1
+        self._search_bytes, self._live_pixels = 1, 0
+        self._view = View(shape, model.resize) if settings.space == "original" else None
         self._fast_path: FastPath | None = None
         self._paints_bases = settings.strategy.moves_one_pixel and settings.pixels > 1
 
@@ -69,14 +75,17 @@ class Batcher:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return self._plan.evaluator()
+        evaluator = self._plan.evaluator()
+        return PhotoEvaluator(evaluator, self._view) if self._view else evaluator
 
     @property
     def is_full(self) -> bool:
-        return len(self._live) >= self._room
+        return len(self._live) >= self._room or self._live_pixels * BYTES_PER_PIXEL >= LIVE_BYTES
 
     def admit(self, case: Case, image: Image) -> None:
-        steps = ImageAttack(case, image, self._settings, self._costs, asks_once=self._model.is_function).steps()
+        searched = replace(case, mask=self._view.readable(image, case.mask)) if self._view else case
+        self._live_pixels += image[..., 0].size
+        steps = ImageAttack(searched, image, self._settings, self._costs, asks_once=self._model.is_function).steps()
         slot = self._free_slots.pop() if self._free_slots else len(self._live)
         self._live[slot] = LiveImage(case, image, slot, steps, next(steps))
 
@@ -120,16 +129,23 @@ class Batcher:
         except StopIteration as end:
             del self._live[live.slot]
             self._free_slots.append(live.slot)
+            self._live_pixels -= live.image[..., 0].size
+            if live.base is not None and isinstance(self._evaluator, PhotoEvaluator):
+                self._evaluator.release(live.slot)
             return Finished(live.case, end.value, self._fast_path)
         return None
 
     def _confirm(self, live: LiveImage, request: Confirm) -> Scores:
-        scores = self._model.scores_alone(apply_edits(live.image, request.candidates[0])[None])
-        self._note_image_size(live.case, classes=scores.shape[1])
+        edited = apply_edits(live.image, request.candidates[0])
+        if live.case.judge:
+            scores = live.case.judge(edited)
+        else:
+            scores = self._model.scores_alone((self._view(edited) if self._view else edited)[None])
+        self._note_search_size(live.case, classes=scores.shape[1])
         return scores
 
     def _screen(self, live: LiveImage, request: Screening) -> Scores:
-        assert isinstance(self._evaluator, ScreenedEvaluator)
+        assert isinstance(self._evaluator, ScreenedEvaluator | PhotoEvaluator)
         live.hold(self._evaluator, request.base)
         slots = np.full(len(request.moves), live.slot, np.int32)
         return np.ascontiguousarray(self._evaluator.screen(request.level, slots, request.moves), np.float64)
@@ -142,28 +158,25 @@ class Batcher:
         return candidates
 
     def _score(self, slots: Slots, rounds: list[Edits]) -> Scores:
-        widths = {candidates.shape[1] for candidates in rounds}
-        if len(widths) > 1:
-            rounds = [candidates[:, np.arange(max(widths)).clip(max=candidates.shape[1] - 1)] for candidates in rounds]
-        edits, parts = np.ascontiguousarray(np.concatenate(rounds)), []
+        edits, parts = joined(rounds), []
         pieces = max(1, len(slots) // (BATCHES_PER_PULSE * self._evaluator.batch))
         for start, end in pairwise(len(slots) * piece // pieces for piece in range(pieces + 1)):
             self._beat()
             parts.append(self._evaluator.scores(slots[start:end], edits[start:end]))
         return np.ascontiguousarray(parts[0] if pieces == 1 else np.concatenate(parts), np.float64)
 
-    def _note_image_size(self, case: Case, classes: int) -> None:
+    def _note_search_size(self, case: Case, classes: int) -> None:
         settings = self._settings
         answers = settings.budget * (classes if case.target == "all" else 1)
         memo = min(MEMO_BYTES, answers * entry_bytes(classes, settings.pixels))
-        self._image_bytes = min(memo + settings.budget * settings.strategy.bytes_per_query, LIVE_BYTES)
+        self._search_bytes = min(memo + settings.budget * settings.strategy.bytes_per_query, LIVE_BYTES)
 
     def _resize(self, rounds: int, candidates: int) -> None:
         self._rounds += rounds
         self._candidates += candidates
         needed = ceil(BATCHES_PER_STEP * self._evaluator.batch * self._rounds / self._candidates)
         # Growing by steps keeps a small first round from flooding the batcher.
-        self._room = min(needed, 4 * self._room, self._evaluator.slots, LIVE_BYTES // self._image_bytes)
+        self._room = min(needed, 4 * self._room, self._evaluator.slots, LIVE_BYTES // self._search_bytes)
 
 
 def fast_path_of(plan: Plan) -> FastPath:

@@ -55,6 +55,7 @@ class ImageAttack:
     def __init__(self, case: Case, image: Image, settings: Settings, costs: Callable[[], Costs], asks_once: bool):
         self._case, self._image, self._settings, self._rule = case, _read_only(image), settings, settings.rule
         self._costs, self._asks_once = costs, asks_once
+        self._mask = None if case.mask is None else _read_only(case.mask)
 
     def steps(self) -> Steps[list[Result]]:
         case, rule = self._case, self._rule
@@ -72,7 +73,7 @@ class ImageAttack:
             elif not rule.is_right(clean, label, target):
                 results[target] = replace(result, status="misclassified")
             elif not allowed:
-                results[target] = replace(result, reason="its mask allows no pixel")
+                results[target] = replace(result, reason="its mask allows no pixel that the model reads")
             else:
                 goals[target] = rule.criterion(label, target, clean)
         if not goals:
@@ -125,7 +126,7 @@ class ImageAttack:
             goal=Goal(None if isinstance(self._label, tuple) else self._label, target),
             criterion=criterion,
             pixels=min(settings.pixels, allowed),
-            mask=None if case.mask is None else _read_only(case.mask),
+            mask=self._mask,
             budget=settings.budget,
             clean=self._clean,
             rng=np.random.default_rng(int.from_bytes(digest)),

@@ -9,6 +9,7 @@ from onepixel_fast.core.edits import Edits, Image, apply_edits
 from onepixel_fast.core.result import Result
 from onepixel_fast.engine.requests import Request, Steps
 from onepixel_fast.evaluate.base import Evaluator
+from onepixel_fast.evaluate.photos import PhotoEvaluator
 from onepixel_kernels.edits import differences
 
 SHARED_BASE_ROUND = 8  # fewer candidates than this do not repay loading an image
@@ -26,8 +27,13 @@ class LiveImage:
 
     def hold(self, evaluator: Evaluator, base: Edits) -> None:
         if self.base is None or not np.array_equal(self.base, base):
+            if isinstance(evaluator, PhotoEvaluator):
+                if self.base is None:
+                    evaluator.load(self.slot, self.image)
+                evaluator.paint(self.slot, base)
+            else:
+                evaluator.load(self.slot, apply_edits(self.image, base))
             self.base = base.copy()
-            evaluator.load(self.slot, apply_edits(self.image, base))
 
     def on_base(self, evaluator: Evaluator, candidates: Edits) -> Edits:
         """The candidates as edits of the held picture. Where they share all but one, those are painted in first."""

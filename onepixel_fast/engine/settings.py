@@ -3,9 +3,10 @@
 from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any, Self
 
+from onepixel_fast.core.case import SPACES
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.limits import MAX_BUDGET, MAX_PIXELS, check_count
+from onepixel_fast.core.limits import MAX_BUDGET, MAX_PIXELS, check_choice, check_count
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.rules import Rule, TopClasses
 from onepixel_fast.evaluate.plan import Plan
@@ -23,6 +24,7 @@ class Settings:
     seed: int
     fewest: bool
     precision: str
+    space: str
     rule: Rule
 
     @classmethod
@@ -36,21 +38,23 @@ class Settings:
         seed: int = 0,
         fewest: bool = False,
         precision: str = "auto",
+        space: str = "input",
         rule: Rule | None = None,
     ) -> Self:
         """Check a user's arguments and fill in the defaults."""
         if isinstance(strategy, type) or not isinstance(strategy, Strategy):
-            strategy = STRATEGIES[_choose("strategy", strategy, list(STRATEGIES))]()
+            strategy = STRATEGIES[check_choice("strategy", strategy, list(STRATEGIES))]()
         if fewest not in (True, False):
             raise InputError(f"fewest is {fewest!r}; give True or False.")
         return cls(
             pixels=check_count("pixels", pixels, 1, MAX_PIXELS),
             strategy=strategy,
             budget=check_count("budget", strategy.default_budget if budget is None else budget, 1, MAX_BUDGET),
-            stop=_choose("stop", stop, list(STOPS)),
+            stop=check_choice("stop", stop, list(STOPS)),
             seed=check_count("seed", seed, 0),
             fewest=bool(fewest),
-            precision=_choose("precision", precision, ["auto", "exact"]),
+            precision=check_choice("precision", precision, ["auto", "exact"]),
+            space=check_choice("space", space, SPACES),
             rule=rule or TopClasses(),
         )
 
@@ -76,12 +80,6 @@ class Settings:
             "seed": self.seed,
             "fewest": self.fewest,
             "precision": self.precision,
+            "space": self.space,
             "rule": self.rule.describe(),
         }
-
-
-def _choose(name: str, value: object, choices: list[str]) -> str:
-    choice = value.strip().lower().replace("_", "-") if isinstance(value, str) else None
-    if choice is None or choice not in choices:
-        raise InputError(f"{name} is {value!r}; choose from {', '.join(choices)}.")
-    return choice

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 def manifest_from_version_1(stored: Json) -> Json:
     """Version 1 read every output as one class, took images in the input's order, and did not record its fast path."""
     return stored | {
-        "settings": {"precision": "auto", "rule": {"name": "classes", "top": 1}} | stored["settings"],
+        "settings": {"precision": "auto", "space": "input", "rule": {"name": "classes", "top": 1}} | stored["settings"],
         "model": {"threshold": None, "multilabel": False} | stored["model"],
         "inputs": {"order": "input"} | stored["inputs"],
         "reading": None,

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from onepixel_fast.core.edits import Image, ImageShape
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.limits import check_shape
 from onepixel_fast.data.images.pictures import is_picture, picture_pixels
 
 CHANNEL_COUNTS = (1, 3)
@@ -25,7 +24,6 @@ def as_batch(images: Any, shape: ImageShape | None = None) -> Image:
     found = ImageShape(*batch.shape[1:])
     if shape is not None and found != shape:
         raise wrong_shape(array.shape, shape, "resize them first")
-    check_shape(found)
     return to_bytes(batch)
 
 

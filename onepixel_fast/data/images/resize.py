@@ -1,4 +1,4 @@
-"""Brings an image to the model's size, so that one edited pixel is one pixel of the model's input."""
+"""Brings an image to the model's size, as the libraries that train and serve models do."""
 
 import math
 from collections.abc import Mapping
@@ -46,6 +46,10 @@ class Resize:
     def crops(self) -> bool:
         return self.mode == "crop" or self.crop_fraction < 1
 
+    @property
+    def resampling(self) -> Resampling:
+        return Resampling[self.filter.upper()]
+
     def describe(self) -> dict[str, str | float]:
         """Two descriptions are equal if they give the same pixels, whichever version wrote them."""
         rounding = {"rounding": self.rounding} if self.crops and self.rounding != "version 1" else {}
@@ -67,9 +71,6 @@ class Geometry(NamedTuple):
 
 
 def geometry(height: int, width: int, shape: ImageShape, how: Resize) -> Geometry:
-    """An image that already has the size is left as it is, so a saved success can be read back."""
-    if (height, width) == shape[:2]:
-        return Geometry(height, width, 0, 0)
     whole = round if how.rounding == "version 1" else math.floor
     rows, columns = (whole(side / how.crop_fraction) for side in shape[:2])
     if how.mode == "crop":
@@ -83,16 +84,35 @@ def geometry(height: int, width: int, shape: ImageShape, how: Resize) -> Geometr
     return Geometry(rows, columns, centre((rows - shape.height) / 2), centre((columns - shape.width) / 2))
 
 
-def resized(image: Image, shape: ImageShape, how: Resize) -> Image:
-    height, width = image.shape[:2]
-    if (height, width) == shape[:2]:
-        return image
+class Axis(NamedTuple):
+    """Of a side of `size` pixels, the stretch from `start` to `stop` is scaled to `scaled`, and a part is kept."""
+
+    size: int
+    start: float
+    stop: float
+    scaled: int
+    kept: range
+
+
+def axes(height: int, width: int, shape: ImageShape, how: Resize) -> tuple[Axis, Axis]:
+    """The rows, and the columns."""
     rows, columns, top, left = geometry(height, width, shape, how)
-    bottom, right = top + shape.height, left + shape.width
-    picture, resample = to_picture(image), Resampling[how.filter.upper()]
-    if how.rounding != "version 1" and rows * columns <= _MOST_SCALED_PIXELS:
-        picture = picture.resize((columns, rows), resample).crop((left, top, right, bottom))
-    else:  # Scaling only the part that is kept bounds the memory, but may round a level the other way.
-        box = (left * width / columns, top * height / rows, right * width / columns, bottom * height / rows)
-        picture = picture.resize((shape.width, shape.height), resample, box)
-    return np.atleast_3d(np.asarray(picture))
+
+    def axis(size: int, scaled: int, first: int, count: int) -> Axis:
+        if how.rounding != "version 1" and rows * columns <= _MOST_SCALED_PIXELS:
+            return Axis(size, 0, size, scaled, range(first, first + count))
+        # Scaling only the part that is kept bounds the memory, but may round a level the other way.
+        return Axis(size, first * size / scaled, (first + count) * size / scaled, count, range(count))
+
+    return axis(height, rows, top, shape.height), axis(width, columns, left, shape.width)
+
+
+def scaled_and_cropped(image: Image, shape: ImageShape, how: Resize) -> Image:
+    y, x = axes(image.shape[0], image.shape[1], shape, how)
+    picture = to_picture(image).resize((x.scaled, y.scaled), how.resampling, (x.start, y.start, x.stop, y.stop))
+    return np.atleast_3d(np.asarray(picture.crop((x.kept.start, y.kept.start, x.kept.stop, y.kept.stop))))
+
+
+def resized(image: Image, shape: ImageShape, how: Resize) -> Image:
+    """An image that already has the size is left as it is, so a saved success can be read back."""
+    return image if image.shape[:2] == shape[:2] else scaled_and_cropped(image, shape, how)

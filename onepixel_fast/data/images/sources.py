@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,6 +17,7 @@ from onepixel_fast.data.images.pictures import (
     UnreadableImageError,
     decoding,
     is_picture,
+    opened,
     picture_pixels,
     read_picture,
     to_picture,
@@ -35,6 +37,9 @@ class Pixels(Protocol):
 
     def read(self, index: int, channels: int | None) -> Image:
         """One image at its own size."""
+
+    def size(self, index: int) -> tuple[int, ...] | None:
+        """An image's height and width before it is turned upright, where they can be told without reading it."""
 
     def own_shape(self, channels: int | None) -> ImageShape:
         """The shape that the images share, for a model that states none."""
@@ -69,6 +74,9 @@ class ArrayPixels:
 
     def read(self, index: int, channels: int | None) -> Image:
         return to_bytes(self._batch[index])
+
+    def size(self, index: int) -> tuple[int, ...] | None:
+        return self._batch.shape[1:3]
 
     def own_shape(self, channels: int | None) -> ImageShape:
         return ImageShape(*self._batch.shape[1:])
@@ -105,6 +113,14 @@ class PicturePixels:
     def read(self, index: int, channels: int | None) -> Image:
         item = self._items[index]
         return self._pixels(item, channels) if self._folder is None else read_picture(self._folder / item, channels)
+
+    def size(self, index: int) -> tuple[int, ...] | None:
+        item = self._items[index]
+        if self._folder is None:
+            return item.size[::-1] if is_picture(item) else None
+        with suppress(UnreadableImageError), opened(self._folder / item) as picture:
+            return picture.size[::-1]
+        return None
 
     def _pixels(self, item: Any, channels: int | None) -> Image:
         if not is_picture(item):

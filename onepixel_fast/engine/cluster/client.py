@@ -46,7 +46,8 @@ class Cluster(ExitStack):
             yield Finished(first, skip_case(first))
         else:
             return
-        model.prepare(ImageShape(*first.image.shape))  # a torch module is exported here, once
+        # A torch module is exported here, once.
+        model.prepare(first.input_shape or ImageShape(*first.image.shape))
         self._started = self._started or self._start(model, settings)
         feeder = Feeder(*self._started, settings, first, cases, pulse)
         try:

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent import futures
-from itertools import count, islice
+from itertools import count
 from math import ceil
 
 import cloudpickle
@@ -31,15 +31,13 @@ class Feeder:
     def __init__(
         self, client: Client, plugin: str, settings: Settings, first: Case, rest: Iterator[Case], pulse: Pulse | None
     ) -> None:
-        assert first.image is not None
         self._client, self._plugin = client, plugin
         self._settings, self._pulse = settings, pulse
         self._loop = call(client, _running_loop)
         self._waiting, self._unread = deque([first]), rest
         self._flying: dict[futures.Future[Outcome], list[Case]] = {}
         self._numbers = count()
-        self._largest = max(1, min(CHUNK_IMAGES, CHUNK_BYTES // first.image.nbytes))
-        self._smallest = min(self._largest, SPARSE_RS_IMAGES if isinstance(settings.strategy, SparseRS) else 1)
+        self._smallest = SPARSE_RS_IMAGES if isinstance(settings.strategy, SparseRS) else 1
         self._size = self._smallest
         self._images = self._seconds = 0.0
         self._threads = 1
@@ -90,10 +88,13 @@ class Feeder:
         while len(self._flying) < CHUNKS_PER_THREAD * self._threads:
             # Reading ahead shows when the end is near, so that the last chunks can be small.
             shares = CHUNKS_PER_THREAD * self._threads
-            self._waiting.extend(islice(self._unread, max(0, self._size * shares - len(self._waiting))))
+            room = CHUNK_BYTES * shares - sum(map(_bytes, self._waiting))
+            self._waiting.extend(_take(self._unread, self._size * shares - len(self._waiting), room))
             if not self._waiting:
                 return
-            cases = [self._waiting.popleft() for _ in range(min(self._size, ceil(len(self._waiting) / shares)))]
+            cases = _take(iter(self._waiting), min(self._size, ceil(len(self._waiting) / shares)), CHUNK_BYTES)
+            for _ in cases:
+                self._waiting.popleft()
             if self._client.status != "running":
                 raise scheduler_lost()
             future = self._client.submit(
@@ -118,7 +119,20 @@ class Feeder:
         # Older chunks fade. A few easy images say little about the next, so no chunk outgrows the evidence.
         self._images, self._seconds = 0.9 * self._images + images, 0.9 * self._seconds + seconds
         fitting = int(CHUNK_SECONDS * self._images / max(self._seconds, 1e-6))
-        self._size = max(self._smallest, min(fitting, int(self._images), self._largest))
+        self._size = max(self._smallest, min(fitting, int(self._images), CHUNK_IMAGES))
+
+
+def _bytes(case: Case) -> int:
+    return 0 if case.image is None else case.image.nbytes
+
+
+def _take(cases: Iterator[Case], most: int, room: int) -> list[Case]:
+    """Up to `most`, or until they fill the room. Photos differ in size."""
+    taken: list[Case] = []
+    while len(taken) < most and room > 0 and (case := next(cases, None)):
+        taken.append(case)
+        room -= _bytes(case)
+    return taken
 
 
 async def _gather(future: Future) -> Outcome:
