@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from onepixel_fast.api.maps import vulnerability_map as vulnerability_map
     from onepixel_fast.api.paper import repeat_paper as repeat_paper
     from onepixel_fast.api.progress import Work as Work
+    from onepixel_fast.api.torch_attack import TorchAttack as TorchAttack
     from onepixel_fast.api.verify import verify_run as verify_run
     from onepixel_fast.core.errors import ClusterError as ClusterError
     from onepixel_fast.core.errors import InputError as InputError
@@ -42,6 +43,7 @@ _HOMES = {
     "SparseRS": "strategies",
     "Summary": "core.summary",
     "Screened": "strategies",
+    "TorchAttack": "api.torch_attack",
     "audit": "api.audit",
     "attack": "api.attack",
     "inspect_model": "api.inspect",

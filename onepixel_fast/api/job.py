@@ -82,6 +82,7 @@ class Job:
     inputs: dict[str, Any]  # this and the next describe the cases in the run folder
     target: int | str | None
     classes: Sequence[str] | None
+    samples: CaseList | None = None  # the cases at the model's size, for its checks
 
     @classmethod
     def of(
@@ -103,18 +104,18 @@ class Job:
         in_folders = cases.source.kind == "folder" and cases.source.labels is not None
         cases = replace(cases, mixed=in_folders and not (out is not None and keeps_input_order(out)))
         cases.check_masks()
-        rule = model.rule(top)
+        rule, samples = model.rule(top), replace(cases, space="input", masks=None)
         if not model.is_function:
-            check_model(model, cases)
+            check_model(model, samples)
         if model.classifier.class_count is not None:
             rule.check(model.classifier.class_count)
         for fact in (*model_facts(model), ("Output read as", model.reading(rule)), *input_facts(cases)):
             tell(*fact)
         if check_accuracy:
-            check_sample(model, replace(cases, space="input", masks=None))
+            check_sample(model, samples)
         target = "per image" if isinstance(cases.target, list) else cases.target
         inputs = cases.describe() | {"order": "classes" if cases.mixed else "input"}
-        return cls(model, cases, replace(settings, rule=rule), inputs, target, cases.classes or model.classes)
+        return cls(model, cases, replace(settings, rule=rule), inputs, target, cases.classes or model.classes, samples)
 
     def run(
         self,
@@ -133,7 +134,8 @@ class Job:
         """
         model, settings = self.model, self.settings
         if model.is_function and not any(value is not None for value in cluster.values()):
-            check_model(model, self.cases, self.classes)  # one that goes to workers may open its connections only there
+            # One that goes to workers may open its connections only there.
+            check_model(model, self.samples or self.cases, self.classes)
             model.check_revealed(settings.rule)
         budgets = [*first_budgets, settings.budget]
         goals = (model.classifier.class_count or 1) if self.target == "all" else 1

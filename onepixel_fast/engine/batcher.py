@@ -75,8 +75,7 @@ class Batcher:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        evaluator = self._plan.evaluator()
-        return PhotoEvaluator(evaluator, self._view) if self._view else evaluator
+        return PhotoEvaluator(self._plan, self._view) if self._view else self._plan.evaluator()
 
     @property
     def is_full(self) -> bool:

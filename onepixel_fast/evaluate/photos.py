@@ -1,6 +1,8 @@
 """Scoring edits of photos as given. Each becomes a block of edits of the model's input, for any other evaluator."""
 
+import copy
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -8,7 +10,9 @@ import numpy as np
 
 from onepixel_fast.core.edits import Edits, Image, Scores, joined
 from onepixel_fast.data.images.view import View
-from onepixel_fast.evaluate.base import Evaluator, Slots
+from onepixel_fast.evaluate.base import Slots
+from onepixel_fast.evaluate.cone.evaluator import ConePath
+from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.evaluate.screen import ScreenedEvaluator
 from onepixel_kernels.resample import Resampler
 
@@ -18,14 +22,16 @@ _MOST_EDITS = 2**21  # in one call. A pixel of a small photo that is enlarged ch
 class PhotoEvaluator:
     """Its photos may differ in size, and still share batches."""
 
-    def __init__(self, inner: Evaluator, view: View) -> None:
+    def __init__(self, plan: Plan, view: View, slots: int | None = None) -> None:
+        height, width, _ = view.shape
+        inner = _for_blocks(plan, view.block((2 * height, 2 * width))).evaluator(slots)
         self.slots, self.batch, self.sparse = inner.slots, inner.batch, inner.sparse
         self._inner, self._view = inner, view
         self._photos: dict[int, Resampler] = {}
         self._blocks: dict[int, int] = {}
 
     def load(self, slot: int, image: Image) -> None:
-        self._photos[slot], self._blocks[slot] = self._view.resampler(image), self._view.block(image)
+        self._photos[slot], self._blocks[slot] = self._view.resampler(image), self._view.block(image.shape[:2])
         self._inner.load(slot, self._photos[slot].resized)
 
     def paint(self, slot: int, base: Edits) -> None:
@@ -57,3 +63,16 @@ class PhotoEvaluator:
         bounds = [0, *(np.flatnonzero(np.diff(slots)) + 1).tolist(), len(slots)]
         edits = np.ascontiguousarray(edits)
         return joined([self._photos[slots[start]].translate(edits[start:end]) for start, end in pairwise(bounds)])
+
+
+def _for_blocks(plan: Plan, block: int) -> Plan:
+    """A block's cone is hardly wider than one pixel's, so a run takes as many blocks as it would pixels."""
+
+    def widened(path: ConePath) -> ConePath:
+        return replace(path, pixels=path.pixels * block)
+
+    if shared := plan.screen:
+        screen = copy.copy(shared)
+        screen.level = lambda number: (path := shared.level(number)) and widened(path)  # type: ignore[method-assign]
+        plan = replace(plan, screen=screen)
+    return replace(plan, path=widened(plan.path)) if isinstance(plan.path, ConePath) else plan

@@ -40,7 +40,7 @@ def test_edits_become_the_bytes_that_pillow_gives(name):
                 expected = view(apply_edits(painted, candidate))
                 assert np.array_equal(apply_edits(resampler.resized, block), expected)
                 differing = (expected != resampler.resized).any(axis=2).sum()
-                assert len(np.unique(block, axis=0)) == max(differing, 1) <= 3 * view.block(photo)
+                assert len(np.unique(block, axis=0)) == max(differing, 1) <= 3 * view.block(photo.shape[:2])
                 changed += differing > 0
     assert changed > 200
 

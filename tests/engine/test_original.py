@@ -94,12 +94,13 @@ def test_no_query_goes_to_a_pixel_that_the_model_never_reads():
 
 
 def test_the_cone_and_the_screen_score_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("onepixel_fast.evaluate.plan.faster", lambda cone, rival: True)
     model = opf.load_model(narrow_resnet(tmp_path / "net.onnx"), threads=1, **CROP)
     photos = [noise(1, size)[0] for size in [(50, 70, 3), (33, 21, 3)]]
     plan = model.plan(model.image_shape, 1, screened=True)
     assert plan.kind == "cone"
     assert plan.screen
-    evaluator, inner = PhotoEvaluator(plan.evaluator(2), View(model.image_shape, model.resize)), plan.evaluator(1)
+    evaluator, inner = PhotoEvaluator(plan, View(model.image_shape, model.resize), 2), plan.evaluator(1)
     base = np.array([[22, 17, 255, 0, 0]], np.int32)
     moves = np.array([[[22, 18, 0, 0, 255]], [[25, 18, 0, 0, 0]], [[22, 17, 255, 0, 0]]] * 2, np.int32)
     slots = np.repeat(np.int32([0, 1]), 3)

@@ -12,6 +12,7 @@ from onepixel_fast.core.edits import Image, ImageShape, Mask
 from onepixel_fast.data.images.resize import Axis, Resize, axes, scaled_and_cropped
 from onepixel_kernels.resample import ONE, Resampler
 
+Size = tuple[int, int]
 Taps = NDArray[np.int32]  # rows of a position in the photo, one in the model's input, and the weight between them
 
 _WIDEST_SUPPORT = 3  # Lanczos reads so many scaled pixels on each side
@@ -30,27 +31,26 @@ class View:
 
     def readable(self, photo: Image, mask: Mask | None = None) -> Mask | None:
         """The mask, less what the crop discards or the filter never reads. None allows every pixel."""
-        rows, columns = (reach > 0 for reach in self._reaches(photo))
+        rows, columns = (reach > 0 for reach in self._reaches(photo.shape[:2]))
         if rows.all() and columns.all():
             return mask
         return np.outer(rows, columns) & (True if mask is None else mask)
 
-    def block(self, photo: Image) -> int:
-        """The most pixels of the input that one of the photo changes."""
-        return math.prod(int(reach.max()) for reach in self._reaches(photo))
+    def block(self, size: Size) -> int:
+        """The most pixels of the input that one pixel of such a photo changes."""
+        return math.prod(int(reach.max()) for reach in self._reaches(size))
 
     def resampler(self, photo: Image) -> Resampler:
         size = photo.shape[:2]
         return Resampler(photo, self.shape[:2], *_taps(self, size), _goes_down_first(self, size))
 
-    def _reaches(self, photo: Image) -> list[NDArray[np.intp]]:
+    def _reaches(self, size: Size) -> list[NDArray[np.intp]]:
         """For each row of the photo, and then each column: how many of the input's read it."""
-        size = photo.shape[:2]
         return [np.bincount(taps[:, 0], minlength=side) for taps, side in zip(_taps(self, size), size, strict=True)]
 
 
 @lru_cache(_KEPT_SIZES)
-def _goes_down_first(view: View, size: tuple[int, int]) -> bool:
+def _goes_down_first(view: View, size: Size) -> bool:
     """The order of the passes changes the rounding, and Pillow's choice depends on its version. So noise asks it."""
     noise = np.random.default_rng(0).integers(256, size=(*size, 1), dtype=np.uint8)
     across_first = Resampler(noise, view.shape[:2], *_taps(view, size), False)
@@ -58,7 +58,7 @@ def _goes_down_first(view: View, size: tuple[int, int]) -> bool:
 
 
 @lru_cache(_KEPT_SIZES)
-def _taps(view: View, size: tuple[int, int]) -> tuple[Taps, Taps]:
+def _taps(view: View, size: Size) -> tuple[Taps, Taps]:
     rows, columns = axes(*size, view.shape, view.resize)
     return _taps_along(rows, view.resize), _taps_along(columns, view.resize)
 
