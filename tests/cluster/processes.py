@@ -38,7 +38,8 @@ class Processes:
     def python(self, *arguments):
         home = self.folder / f"process-{len(self.started)}"
         home.mkdir()
-        environment = os.environ | {"PYTHONPATH": str(ROOT), "DASK_TEMPORARY_DIRECTORY": str(home)}
+        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        environment = os.environ | {"PYTHONPATH": path, "DASK_TEMPORARY_DIRECTORY": str(home)}
         with (home / "log").open("w") as log:
             process = subprocess.Popen([sys.executable, *arguments], cwd=home, env=environment, stdout=log, stderr=log)
         self.started.append(process)
