@@ -5,6 +5,7 @@ A ratio of 1 between the sizes means that the cost per result is flat.
 """
 
 import functools
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -12,8 +13,9 @@ import pytest
 import onepixel_fast as opf
 from benches.support import size
 from onepixel_fast.core.case import Case, Finished
-from onepixel_fast.core.edits import apply_edits, original_colours
+from onepixel_fast.core.edits import ImageShape, apply_edits, original_colours
 from onepixel_fast.core.result import Result
+from onepixel_fast.engine import Settings
 from onepixel_fast.runs import is_run, open_run
 
 USUAL = size("RESULTS", 10_000)
@@ -34,6 +36,7 @@ def finished(count):
     clean, edited = MODEL.predict(np.stack([image, apply_edits(image, EDIT)])).tolist()
     shared = {"label": 0, "target": None, "edits": EDIT, "replaced": original_colours(image, EDIT), "history": HISTORY}
     shared |= {"predicted": 1, "confidence": edited[1], "clean_classes": (0, 1), "clean_probabilities": tuple(clean)}
+    shared |= {"image_shape": ImageShape(*image.shape), "clean_right": True, "budget": 3200}
     return [
         Finished(
             Case(index, str(index), image, 0),
@@ -43,13 +46,29 @@ def finished(count):
     ]
 
 
+@dataclass
+class Cases:
+    indices: range
+
+    def at(self, index):
+        return finished(len(self))[index].case
+
+    def __len__(self):
+        return len(self.indices)
+
+
 def write(folder, count):
     """Begin the run, or resume it."""
-    cases, description = [each.case for each in finished(count)], MODEL.describe()
-    with open_run(folder, model=description, device="cpu", settings={"pixels": 1}, inputs={}, cases=cases) as run:
-        for case in run.pending():
-            run.write(finished(count)[case.index])
-        return run.finished_count
+    model, settings = MODEL.describe(), Settings.of(budget=3200).describe() | {"target": None}
+    inputs = {"count": count, "sha256": None, "image_shape": [32, 32, 3], "resize": model["resize"]}
+    inputs |= {"labelled": True, "order": "input"}
+    with open_run(
+        folder, model=model, device="cpu", settings=settings, inputs=inputs, cases=Cases(range(count))
+    ) as run:
+        for each in finished(count):
+            if not run.found(each.case.index):
+                run.write(each, "classes")
+        return len(run.results())
 
 
 @pytest.fixture(scope="module", params=[USUAL, 10 * USUAL])

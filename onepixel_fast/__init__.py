@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from onepixel_fast.api.attack import attack as attack
     from onepixel_fast.api.audit import audit as audit
+    from onepixel_fast.api.compare import compare as compare
     from onepixel_fast.api.demo import run_demo as run_demo
     from onepixel_fast.api.inspect import inspect_model as inspect_model
     from onepixel_fast.api.maps import vulnerability_map as vulnerability_map
@@ -46,6 +47,7 @@ _HOMES = {
     "TorchAttack": "api.torch_attack",
     "audit": "api.audit",
     "attack": "api.attack",
+    "compare": "api.compare",
     "inspect_model": "api.inspect",
     "repeat_paper": "api.paper",
     "run_demo": "api.demo",

@@ -92,7 +92,7 @@ def verify_run(
 
 
 def _model_for(run: StoredRun, model: Model | ModelSource | None, options: dict[str, Any]) -> tuple[Model, bool]:
-    """The model to ask, and whether it is the run's own."""
+    """The model to ask, and whether it is the run's own, which is then read as the run read it."""
     recorded = run.manifest.model | {"multilabel": isinstance(run.results.setup.rule, MultiLabel)}
     if unknown := options.keys() - signature(load_model).parameters.keys():
         raise InputError(f"{min(unknown)} is not an option of load_model, and so none of verify_run; leave it out.")
@@ -101,13 +101,15 @@ def _model_for(run: StoredRun, model: Model | ModelSource | None, options: dict[
         raise InputError(f"The model is already loaded; give {min(options)} to load_model instead.")
     loaded = model if isinstance(model, Model) else _load(recorded, model, options)
     found = loaded.describe()
+    names, others = recorded["classes"] or [], list(loaded.classes or ())
+    reordered = names != others and sorted(names) == sorted(others)
     if not _is_same(recorded, found):
-        names, others = recorded["classes"] or [], list(loaded.classes or ())
-        if names != others and sorted(names) == sorted(others):
+        if reordered:
             raise InputError(f"{loaded.name} has the run's classes in another order. Give a model with the run's.")
         return loaded, False
     shape = loaded.image_shape or ImageShape(*run.manifest.inputs["image_shape"])
-    if found["multilabel"] != recorded["multilabel"] and loaded.prepare(shape).multilabel != recorded["multilabel"]:
+    tags = recorded["multilabel"]
+    if reordered or (found["multilabel"] != tags and loaded.prepare(shape).multilabel != tags):
         loaded = _load(recorded, loaded.source, {"device": loaded.requested_device, "threads": loaded.threads})
     return loaded, True
 

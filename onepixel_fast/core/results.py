@@ -1,6 +1,6 @@
 """The results of a run, in input order."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, overload
 
@@ -16,7 +16,10 @@ NOTEBOOK_ROWS = 10
 
 
 class Results(Sequence[Result]):
-    """`planned` is how many images the run is to cover, where it has not reached them all."""
+    """`planned` is how many images the run is to cover, where it has not reached them all.
+
+    `hashes` and `masks` tell images and their masks apart, by index, for pairing with another run.
+    """
 
     def __init__(
         self,
@@ -25,11 +28,14 @@ class Results(Sequence[Result]):
         *,
         setup: Setup | None = None,
         planned: int | None = None,
+        hashes: Mapping[int, str | None] | None = None,
+        masks: Mapping[int, str] | None = None,
     ):
+        self.hashes, self.masks = hashes or {}, masks or {}
         self._results = sorted(results, key=lambda result: (result.index, result.target or 0))
         self.classes = None if classes is None else tuple(classes)
         self.setup, self.planned = setup or Setup(), planned
-        self._context = Context(self.classes, self.setup.resize if self.setup.space == "input" else None)
+        self._context = Context(self.classes, self.setup.inputs.get("resize") if self.setup.space == "input" else None)
         for result in self._results if any(self._context) else ():
             object.__setattr__(result, "context", self._context)  # a copy of each would slow a large run's loading
 
@@ -40,7 +46,7 @@ class Results(Sequence[Result]):
     def __getitem__(self, position: int | slice) -> "Result | Results":
         if not isinstance(position, slice):
             return self._results[position]
-        part = Results((), self.classes, setup=self.setup)
+        part = Results((), self.classes, setup=self.setup, hashes=self.hashes, masks=self.masks)
         part._results = self._results[position]
         return part
 

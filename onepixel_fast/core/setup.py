@@ -1,5 +1,6 @@
 """What a reader of results must know about the run behind them."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -19,20 +20,16 @@ class Setup:
     budget: int = 0  # that of the last pass; a search that was allowed less has not finished
     rule: Rule = field(default_factory=TopClasses)
     space: str = "input"
-    resize: Mapping[str, Any] | None = None  # as described for run.json
+    settings: Mapping[str, Any] = field(default_factory=dict)  # this and the next are as run.json has them
+    inputs: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls,
-        settings: Mapping[str, Any],
-        labelled: bool,
-        reading: str | None,
-        fast_path: FastPath | None,
-        resize: Mapping[str, Any] | None = None,
+        cls, settings: Mapping[str, Any], inputs: Mapping[str, Any], reading: str | None, fast_path: FastPath | None
     ) -> Self:
-        """From the settings as run.json has them."""
+        settings, inputs = json.loads(json.dumps([settings, inputs]))  # the same, whether or not they were stored
         return cls(
-            labelled,
+            inputs["labelled"],
             settings["pixels"],
             settings["fewest"],
             reading,
@@ -40,7 +37,8 @@ class Setup:
             settings["budget"],
             rule_from(settings["rule"]),
             settings.get("space", "input"),
-            resize,
+            settings,
+            inputs,
         )
 
     def is_settled(self, result: Result) -> bool:

@@ -36,6 +36,7 @@ class Summary:
     screened: int
     median_queries: float | None  # to the first success, over successes
     mean_confidence: float | None  # over successes
+    has_confidence: bool  # false where every answer was all or nothing, as from a model that gives only a label
     mean_pixels: float | None  # over successes
 
     @classmethod
@@ -45,7 +46,7 @@ class Summary:
         images = by_image(results)
         attempts = [_attempts(image) for image in images]
         attacked = [(hits, trials) for hits, trials in attempts if trials]
-        clean_accuracy, attacked_accuracy = _accuracies(images)
+        clean_accuracy, attacked_accuracy = accuracies(images)
         return cls(
             images=len(images),
             fooled=statuses["fooled"],
@@ -65,6 +66,7 @@ class Summary:
             screened=sum(result.screened for result in results),
             median_queries=median(map(queries_to_success, successes)) if successes else None,
             mean_confidence=fmean(result.confidence or 0.0 for result in successes) if successes else None,
+            has_confidence=not all(map(_is_all_or_nothing, results)),
             mean_pixels=fmean(len(result.edits) for result in successes) if successes else None,
         )
 
@@ -94,8 +96,11 @@ class Summary:
 
     def rows(self) -> list[tuple[str, str]]:
         """The figures as (name, text), for any table."""
-        rows = self.curve.rows() if self.has_curve else []
-        rows.append(("Images", f"{self.images:,}" + f" of {self.images + self.unreached:,}" * bool(self.unreached)))
+        return (self.curve.rows() if self.has_curve else []) + self.figures()
+
+    def figures(self) -> list[tuple[str, str]]:
+        """All the rows but the curve's."""
+        rows = [("Images", f"{self.images:,}" + f" of {self.images + self.unreached:,}" * bool(self.unreached))]
         if self.setup.labelled:
             rows.append(("Clean accuracy", str(self.clean_accuracy)))
             rows.append(("Accuracy under attack", str(self.attacked_accuracy)))
@@ -110,7 +115,8 @@ class Summary:
         rows.append(("Skipped", f"{self.skipped:,}"))
         if self.fooled:
             rows.append(("Median queries to a success", f"{self.median_queries:,.0f}"))
-            rows.append(("Mean confidence of a success", f"{self.mean_confidence:.1%}"))
+            if self.has_confidence:
+                rows.append(("Mean confidence of a success", f"{self.mean_confidence:.1%}"))
             rows.append(("Mean pixels changed", f"{self.mean_pixels:.3g}"))
         rows.append(("Queries", f"{self.queries:,} ({self.evaluations:,} evaluated)"))
         if self.screened:
@@ -145,6 +151,10 @@ def queries_to_success(result: Result) -> int:
     return result.queries if result.first_success is None else result.first_success
 
 
+def _is_all_or_nothing(result: Result) -> bool:
+    return max(result.clean_probabilities[1:], default=0) < 1e-40 and result.confidence in (None, 1)
+
+
 def _is_unfinished(result: Result, setup: Setup) -> bool:
     return result.attacked and not setup.is_settled(result) and result.budget < setup.budget
 
@@ -154,7 +164,7 @@ def _attempts(image: list[Result]) -> tuple[int, int]:
     return statuses.count("fooled"), statuses.count("fooled") + statuses.count("not_found")
 
 
-def _accuracies(images: list[list[Result]]) -> tuple[Rate, Rate]:
+def accuracies(images: list[list[Result]]) -> tuple[Rate, Rate]:
     """Before the attack, and with its successes. A multi-label model's go by tag."""
     if tagged := [image for image in images if image[0].tag_count]:
         clean = [(image[0].tags or (), image[0].clean_tags or ()) for image in tagged]

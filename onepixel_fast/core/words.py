@@ -1,11 +1,38 @@
-"""Counts and tables, for people."""
+"""Counts, differences and tables, for people."""
 
-from collections.abc import Iterable, Sequence
+import json
+import textwrap
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from html import escape
+from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def differences(
+    owner: str,
+    before: Mapping[str, Any],
+    now: Mapping[str, Any],
+    ignored: Collection[str] = (),
+    shared_only: bool = False,
+) -> Iterator[str]:
+    """With `shared_only`, what only one of the two recorded is no difference."""
+    for name in {**before, **now}:
+        old, new = before.get(name), now.get(name)
+        if name in ignored or old == new or (shared_only and not (name in before and name in now)):
+            continue
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from differences(f"{owner}{name} ", old, new, (), shared_only and name != "rule")
+        else:
+            yield f"{owner}{name} was {shown(old)} and is now {shown(new)}"
+
+
+def shown(value: object) -> str:
+    if value is None:
+        return "not given"
+    return textwrap.shorten(json.dumps(value, ensure_ascii=False), 72, placeholder=" ...")
 
 
 def css_colour(channels: Sequence[int]) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 from onepixel_fast.core.case import Case, Label
 from onepixel_fast.core.edits import Image, Mask
 from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.words import shown
 from onepixel_fast.runs.files import JOURNAL
-from onepixel_fast.runs.manifest import shown
 
 
 class Given(NamedTuple):

@@ -2,8 +2,6 @@
 
 import json
 import platform
-import textwrap
-from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from importlib import metadata
 from os import PathLike
@@ -14,6 +12,7 @@ from onepixel_fast import __version__
 from onepixel_fast.core.case import FastPath
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.setup import Setup
+from onepixel_fast.core.words import differences
 from onepixel_fast.runs import schema
 from onepixel_fast.runs.files import MANIFEST, replacing
 from onepixel_fast.runs.migrations import manifest_from_version_1
@@ -71,7 +70,7 @@ class Manifest:
     def setup(self) -> Setup:
         noted = self.fast_path
         fast_path = noted and FastPath(**{name: noted[name] for name in FastPath._fields if name in noted})
-        return Setup.of(self.settings, self.inputs["labelled"], self.reading, fast_path or None, self.inputs["resize"])
+        return Setup.of(self.settings, self.inputs, self.reading, fast_path or None)
 
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as file:
@@ -99,32 +98,8 @@ def keeps_input_order(folder: str | PathLike[str]) -> bool:
     return is_run(folder) and Manifest.read(folder).inputs["order"] == "input"
 
 
-def differences(
-    owner: str,
-    before: Mapping[str, Any],
-    now: Mapping[str, Any],
-    ignored: Collection[str] = (),
-    shared_only: bool = False,
-) -> Iterator[str]:
-    """With `shared_only`, what only one of the two recorded is no difference."""
-    for name in {**before, **now}:
-        old, new = before.get(name), now.get(name)
-        if name in ignored or old == new or (shared_only and not (name in before and name in now)):
-            continue
-        if isinstance(old, dict) and isinstance(new, dict):
-            yield from differences(f"{owner}{name} ", old, new, (), shared_only and name != "rule")
-        else:
-            yield f"{owner}{name} was {shown(old)} and is now {shown(new)}"
-
-
 def _damaged(path: Path, cause: str) -> InputError:
     return InputError(f"{path} is damaged, or is not from a onepixel run: {cause}. Restore it, or use another folder.")
-
-
-def shown(value: object) -> str:
-    if value is None:
-        return "not given"
-    return textwrap.shorten(json.dumps(value, ensure_ascii=False), 72, placeholder=" ...")
 
 
 def _versions() -> dict[str, str]:

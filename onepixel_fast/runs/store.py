@@ -1,6 +1,6 @@
 """A run folder as it stands on disk. Reading takes no lock, so a run can be looked at while it goes on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -9,6 +9,7 @@ from pathlib import Path
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
+from onepixel_fast.core.setup import Setup
 from onepixel_fast.runs.evidence import Evidence, read_evidence
 from onepixel_fast.runs.files import JOURNAL
 from onepixel_fast.runs.journal import Entry, read_journal
@@ -23,7 +24,9 @@ class StoredRun:
 
     @cached_property
     def results(self) -> Results:
-        return gather(self.entries.values(), self.manifest, self.manifest.images)
+        return gather(
+            self.entries.values(), self.manifest.model["classes"], self.manifest.setup(), self.manifest.images
+        )
 
     def evidence(self, result: Result) -> Evidence:
         """Raises `InputError`, with a clause that names the cause, unless the PNG is sound."""
@@ -47,10 +50,12 @@ def load_results(folder: str | PathLike[str]) -> Results:
     return load_run(folder).results
 
 
-def gather(entries: Iterable[Entry], manifest: Manifest, planned: int) -> Results:
+def gather(entries: Collection[Entry], classes: Sequence[str] | None, setup: Setup, planned: int) -> Results:
     return Results(
         (result for entry in entries for result in entry.results),
-        manifest.model.get("classes"),
-        setup=manifest.setup(),
+        classes,
+        setup=setup,
         planned=planned,
+        hashes={entry.results[0].index: entry.given.image_sha256 for entry in entries},
+        masks={entry.results[0].index: entry.given.mask for entry in entries if entry.given.mask},
     )

@@ -76,8 +76,8 @@ class RunWriter:
 
     def results(self) -> Results:
         """Those of today's cases. With a lowered limit, the folder holds more."""
-        asked = (entry for index, entry in self._entries.items() if index in self._asked)
-        return gather(asked, self._manifest, len(self._asked))
+        asked = [entry for index, entry in self._entries.items() if index in self._asked]
+        return gather(asked, self._manifest.model["classes"], self._manifest.setup(), len(self._asked))
 
     def mend(self, found: Journal) -> None:
         """Clear away what an interrupted write left, and paint again any picture that is gone, cut or stale."""

@@ -81,6 +81,10 @@ def test_saving_keeps_names_as_text_and_other_files_whole(tmp_path, needed):
     with pytest.raises(opf.InputError, match="overwritten"):
         save_map(found, tmp_path)
     assert (tmp_path / "map.png").read_text() == "mine"
+    np.save(tmp_path / "map/margin.npy", [1, 2])
+    with pytest.raises(opf.InputError, match=r"margin\.npy is not part of a map"):
+        save_map(found, tmp_path / "map")
+    assert "data:image/png" in found._repr_html_()
 
 
 def test_the_command_maps_a_picture_on_a_real_network(tmp_path):

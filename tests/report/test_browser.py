@@ -38,8 +38,10 @@ def shown(page):
 def test_the_ring_is_on_the_pixel_and_the_gallery_filters(page, tmp_path):
     results = run(tmp_path / "run")
     page.goto(shutil.copy(tmp_path / "run/report.html", tmp_path / "alone.html").as_uri())
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [SHAPE.width] * 4
-    picture, ring = (page.locator(part).first.bounding_box() for part in (".card img", ".card .ring"))
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [*[SHAPE.width] * 2, 15, 15] * 4
+    picture, ring = (page.locator(part).first.bounding_box() for part in (".card .edited", ".card .ring"))
+    original = page.locator(".card .original").first.bounding_box()
+    assert (original["y"], original["x"] < picture["x"]) == (picture["y"], True)
     row, column = results[0].edits[0, :2]
     cell = picture["width"] / SHAPE.width
     assert cell > 10
@@ -81,3 +83,11 @@ def test_runs_stand_side_by_side_and_ten_thousand_results_stay_light(page, tmp_p
     assert report.stat().st_size < 1_000_000
     page.get_by_label("Run").select_option(label="old/run")
     assert shown(page) == 4
+
+
+def test_many_pixels_are_not_hidden_by_rings_unless_asked(page, tmp_path):
+    (result,) = run(tmp_path, pixels=12, limit=1)
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator(".ring:visible").count() == 0
+    page.get_by_label("Ring the pixels").check()
+    assert page.locator(".ring:visible").count() == result.pixels > 5

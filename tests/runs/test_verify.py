@@ -8,7 +8,7 @@ import pytest
 import onepixel_fast as opf
 from onepixel_fast.core.case import Case
 from onepixel_fast.runs.given import Given
-from tests.support.inputs import SHAPE, save_brightest_channel, save_picture
+from tests.support.inputs import SHAPE, brightest_channel, save_brightest_channel, save_picture, tinted
 from tests.support.runs import IMAGES, LABELS, colour_model, onepixel, read_lines, run, snapshot, write_lines
 
 PNG = "adversarial/000000.png"
@@ -146,3 +146,20 @@ def test_a_gutted_manifest_is_one_message(folder, part):
     (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {part: {}}))
     outcome = onepixel("verify", folder)
     assert (outcome.exit_code, "damaged" in outcome.stderr) == (2, True)
+
+
+def test_another_model_is_judged_by_its_own_threshold(tmp_path):
+    def red_or_green(images):
+        return brightest_channel(images)[:, :2]
+
+    images = tinted([0, 1], [4, 4])  # class 1 has probabilities of 0.06 and 0.94
+    assert len(run(tmp_path, opf.load_model(red_or_green, threshold=0.5), images, [0, 1]).successes()) == 2
+    assert opf.verify_run(tmp_path, opf.load_model(red_or_green)).carried_over is None
+    strict = opf.verify_run(tmp_path, red_or_green, threshold=0.001)
+    assert (strict.carried_over.count, strict.carried_over.total, strict.wrong_before) == (0, 1, 1)
+
+
+def test_each_image_is_scored_alone(folder):
+    sizes = []
+    opf.verify_run(folder, lambda images: sizes.append(len(images)) or brightest_channel(images))
+    assert (set(sizes), len(sizes) >= 8) == ({1}, True)

@@ -33,7 +33,14 @@ def test_it_opens_verifies_and_reports_as_recorded(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "loading"),
-    [("folders", {}), ("targets", {}), ("fewest", {}), ("half", {}), ("sigmoids", {"multilabel": False})],
+    [
+        ("folders", {}),
+        ("targets", {}),
+        ("fewest", {}),
+        ("half", {}),
+        ("zipmap", {"classes": ["blue", "green", "red"]}),
+        ("sigmoids", {"multilabel": False}),
+    ],
 )
 def test_it_resumes_whole_and_in_its_own_order(name, loading, tmp_path):
     folder = copied(name, tmp_path)
@@ -58,12 +65,13 @@ def test_it_resumes_whole_and_in_its_own_order(name, loading, tmp_path):
         ("crop", "resize before a crop now rounds"),
         ("scans", "12- or 14-bit scan"),
         ("ties", "ties for first"),
+        ("zipmap", "sorted a ZipMap's classes"),
     ],
 )
 def test_a_fix_that_changes_its_images_or_its_rule_refuses_a_resume_with_that_cause(name, cause, tmp_path):
     folder = copied(name, tmp_path)
     before = snapshot(folder)
-    with pytest.raises(opf.InputError, match=f"version 1 run .*{cause}"):
+    with pytest.raises(opf.InputError, match=f"version 1 .*{cause}"):
         attack(name, folder)
     assert snapshot(folder) == before
 

@@ -2,25 +2,40 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from onepixel_fast.core.curve import Curve
 from onepixel_fast.core.results import Results
 from onepixel_fast.core.summary import queries_to_success
+from onepixel_fast.runs.report.findings import reached
 
 MOST_CLASSES = 20  # a side of the heat map
 MOST_CELLS = 32  # a side of the map of positions
 _CURVE_POINTS = 240
 
 
-class Curves(NamedTuple):
-    """Positions are percentages of the plot's width, and of its height from the top."""
+class Line(NamedTuple):
+    run: int
+    points: str  # SVG's
+    dashed: bool
 
-    lines: list[str]  # SVG points, one line per run
-    query_ticks: list[tuple[float, str]]
+
+class Plot(NamedTuple):
+    """Positions are percentages of the plot's width, which is logarithmic, and of its height from the top."""
+
+    lines: list[Line]
+    ticks: list[tuple[float, str]]
     rate_ticks: list[tuple[float, str]]
+
+
+class _Steps(NamedTuple):
+    run: int
+    counts: np.ndarray
+    rates: np.ndarray
+    dashed: bool = False
 
 
 class Pairs(NamedTuple):
@@ -33,7 +48,6 @@ class Pairs(NamedTuple):
 class Positions(NamedTuple):
     height: int  # in cells
     width: int
-    cell: int  # pixels a side
     counts: list[tuple[int, int, int]]  # row, column, edits
     most: int
 
@@ -41,30 +55,48 @@ class Positions(NamedTuple):
 def success_by_queries(results: Results, queries: np.ndarray) -> np.ndarray:
     """The success rate that each number of queries had reached."""
     firsts = np.sort([queries_to_success(result) for result in results.successes()])
-    attacked = sum(result.status in ("fooled", "not_found") for result in results)
+    attacked = sum(result.attacked for result in results)
     return np.searchsorted(firsts, queries, side="right") / max(attacked, 1)
 
 
-def curves(runs: Sequence[Results]) -> Curves:
-    longest = [max((result.queries for result in results), default=0) for results in runs]
-    decades = max(math.log10(max(*longest, 1)), 1.0)
-    grids = [np.unique(np.geomspace(1, max(end, 1), _CURVE_POINTS).round()) for end in longest]
-    rates = [success_by_queries(results, grid) for results, grid in zip(runs, grids, strict=True)]
-    top = next(top for top in (0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if top >= max(rate[-1] for rate in rates))
+def query_curves(runs: Sequence[Results]) -> Plot:
+    longest = [max((result.queries for result in results), default=1) or 1 for results in runs]
+    grids = [np.unique(np.geomspace(1, end, _CURVE_POINTS).round()) for end in longest]
+    steps = [_Steps(number, grid, success_by_queries(runs[number], grid)) for number, grid in enumerate(grids)]
+    return _plot(steps, [10**power for power in range(int(math.log10(max(*longest, 10))) + 1)])
+
+
+def pixel_curves(curves: Mapping[int, Curve], with_half_effort: bool) -> Plot | None:
+    """`curves` is by the run's number."""
+    steps = [
+        _Steps(number, np.array(list(each)), np.array([rate.value or 0 for rate in each.values()]), each is not curve)
+        for number, curve in curves.items()
+        for each in ((curve.half_effort, curve) if with_half_effort else (curve,))
+    ]
+    if not steps:
+        return None
+    *ticks, last = max(curves.values(), key=len).landmarks
+    return _plot(steps, [*(tick for tick in ticks if 1.4 * tick < last), last])
+
+
+def _plot(steps: list[_Steps], ticks: list[int]) -> Plot:
+    decades = math.log10(max(ticks[-1], *(line.counts[-1] for line in steps)))
+    top = next(top for top in (0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if top >= max(line.rates[-1] for line in steps))
     lines = []
-    for grid, rate in zip(grids, rates, strict=True):
+    for run, counts, rates, dashed in steps:
         # Each point is repeated, so that the line rises in steps.
-        across, down = np.repeat(100 * np.log10(grid) / decades, 2), np.repeat(100 - 100 * rate / top, 2)
-        lines.append(" ".join(f"{x:.2f},{y:.2f}" for x, y in zip(across, [100, *down[:-1]], strict=True)))
-    return Curves(
+        across, down = np.repeat(100 * np.log10(counts) / decades, 2), np.repeat(100 - 100 * rates / top, 2)
+        points = " ".join(f"{x:.2f},{y:.2f}" for x, y in zip(across[1:], down[:-1], strict=True))
+        lines.append(Line(run, points, dashed))
+    return Plot(
         lines,
-        [(100 * power / decades, f"{10**power:,}") for power in range(int(decades) + 1)],
+        [(100 * math.log10(tick) / decades, f"{tick:,}") for tick in ticks],
         [(100 - 25 * step, f"{25 * step * top:g}%") for step in range(5)],
     )
 
 
 def class_pairs(results: Results) -> Pairs:
-    counts = Counter((result.label, result.predicted) for result in results.successes())
+    counts = Counter((result.label, reached(result)) for result in results.successes())
     if results.classes and len(results.classes) <= MOST_CLASSES:
         origins = targets = list(range(len(results.classes)))
     else:
@@ -74,13 +106,20 @@ def class_pairs(results: Results) -> Pairs:
     return Pairs(list(map(results.class_name, targets)), rows, max(shown, default=0), counts.total() - sum(shown))
 
 
-def positions(results: Results, height: int, width: int) -> Positions:
+def positions(results: Results) -> Positions:
+    """Images of mixed sizes are each stretched over the grid."""
+    shaped = [(result.edits.tolist(), result.image_shape) for result in results.successes() if result.image_shape]
+    sizes = {shape[:2] for _, shape in shaped}
+    height, width = sizes.pop() if len(sizes) == 1 else (MOST_CELLS, MOST_CELLS)
     cell = math.ceil(max(height, width) / MOST_CELLS)
+    rows, columns = math.ceil(height / cell), math.ceil(width / cell)
     counts = Counter(
-        (row // cell, column // cell) for result in results.successes() for row, column, *_ in result.edits.tolist()
+        (row * rows // shape.height, column * columns // shape.width)
+        for edits, shape in shaped
+        for row, column, *_ in edits
     )
     cells = [(row, column, count) for (row, column), count in sorted(counts.items())]
-    return Positions(math.ceil(height / cell), math.ceil(width / cell), cell, cells, max(counts.values(), default=0))
+    return Positions(rows, columns, cells, max(counts.values(), default=0))
 
 
 def _commonest(counts: Counter[int | None]) -> list[int]:

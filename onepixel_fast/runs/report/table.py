@@ -10,7 +10,7 @@ from onepixel_fast.runs.files import replacing
 COLUMNS = (
     *("index", "id", "label", "label_name", "target", "target_name", "status", "predicted", "predicted_name"),
     *("confidence", "label_probability", "clean_predicted", "clean_confidence", "pixels", "edits", "replaced"),
-    *("queries", "evaluations", "first_success", "reason", "png"),
+    *("queries", "evaluations", "first_success", "reason", "png", "tags", "clean_tags", "screened"),
 )
 
 
@@ -47,6 +47,8 @@ def _row(result: Result, names: dict[int, str]) -> tuple[object, ...]:
         result.first_success,
         spreadsheet_text(result.reason or ""),
         spreadsheet_text(result.png or ""),
+        *(None if tags is None else list(tags) for tags in (result.tags, result.clean_tags)),
+        result.screened,
     )
 
 

@@ -10,5 +10,6 @@ function applyFilters() {
   document.getElementById("shown").value = `${shown} of ${cards.length} shown`;
 }
 
+document.getElementById("skip").onclick = () => document.getElementById("findings").scrollIntoView();
 filters.addEventListener("change", applyFilters);
 applyFilters();
