@@ -9,7 +9,7 @@ import numpy as np
 
 from onepixel_fast.classifiers.encoding import Preprocessing
 from onepixel_fast.classifiers.revealed import Revealed
-from onepixel_fast.classifiers.runtime import Device
+from onepixel_fast.classifiers.runtime import Device, out_of_memory
 from onepixel_fast.classifiers.scores import ScoreKind, same_answers
 from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.errors import InputError
@@ -36,6 +36,7 @@ class Classifier(ABC):
     batch_dependent: bool = False  # an image's scores depend on its neighbours, so it is given none
     most_images: int | None = None  # in one call, as the user has capped it
     revealed: Revealed | None = None  # for a model that may not give every score
+    _most_that_fit: int | None = None  # in one call, once memory has run out
 
     def prepare(self, shape: ImageShape) -> "Classifier":
         """The classifier that serves images of this shape, with all that can be known of it settled."""
@@ -51,9 +52,9 @@ class Classifier(ABC):
         """Log-scores for any number of images `(n, H, W, C)`. A broken answer is a row of NaN."""
         shape = ImageShape(*images.shape[1:])
         ready = self.prepare(shape)
-        step = ready.batch_size(shape)
-        parts = [ready._score_batch(images[start : start + step]) for start in range(0, len(images), step)]
-        return np.concatenate(parts) if parts else np.empty((0, ready.class_count or 0))
+        if not len(images):
+            return np.empty((0, ready.class_count or 0))
+        return ready._in_steps(images, ready.batch_size(shape))
 
     def scores_alone(self, images: Image) -> Scores:
         """Each image in a call of its own, so that nothing else can have moved its answer."""
@@ -65,13 +66,25 @@ class Classifier(ABC):
 
     def scores_together(self, images: Image) -> Scores:
         """A few images in as few calls as the model takes, even where that is slower."""
-        step = self.most_images or len(images)
-        return np.concatenate([self._score_batch(images[at : at + step]) for at in range(0, len(images), step)])
+        return self._in_steps(images, self.most_images or len(images))
 
     def batch_size(self, shape: ImageShape) -> int:
         """The most images that one call of the model gets."""
         best = 1 if self.batch_dependent else self._best_batch(shape)
-        return min(best, self.most_images or best)
+        return min(best, self.most_images or best, self._most_that_fit or best)
+
+    def _in_steps(self, images: Image, step: int) -> Scores:
+        """Running out of memory halves the step, for later calls too."""
+        parts, done = [], 0
+        while len(batch := images[done : done + step]):
+            try:
+                parts.append(self._score_batch(batch))
+                done += len(batch)
+            except Exception as error:  # runtimes share no narrower base
+                if len(batch) == 1 or not out_of_memory(error):
+                    raise
+                self._most_that_fit = step = len(batch) // 2
+        return np.concatenate(parts)
 
     def _refuse_unless_same(self, first: Scores, second: Scores, kind: ScoreKind | None) -> None:
         if not same_answers(first, second, kind, coarse=self.precision == np.float16):

@@ -1,6 +1,7 @@
 """An ONNX file, run as it is."""
 
 import contextlib
+import copy
 import dataclasses
 import math
 from collections.abc import Mapping
@@ -11,15 +12,17 @@ import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
+from onepixel_fast.classifiers import cuda
 from onepixel_fast.classifiers.base import Classifier, probe_images
 from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.classifiers.graph_file import Folder, GraphFile, read_graph_file
 from onepixel_fast.classifiers.graph_outputs import GraphOutputs, Reorder, with_on_top
 from onepixel_fast.classifiers.layout import ASK_LAYOUT, Layout, understand_input
-from onepixel_fast.classifiers.runtime import Device, brief, choose_device, open_session, operators_on_cpu
+from onepixel_fast.classifiers.runtime import brief, open_session, out_of_memory, padded_size
 from onepixel_fast.classifiers.scores import (
     ScoreKind,
     are_class_numbers,
+    as_computed,
     could_be_probabilities,
     decode,
     finite_rows,
@@ -32,7 +35,6 @@ from onepixel_fast.core.errors import InputError
 
 _OLDEST_OPSET = 7
 _BATCH_VALUES = {"cpu": 2**18, "cuda": 2**22}  # input values in one run: a CPU does best within its cache
-_HEAVY = ("Conv", "Gemm", "MatMul", "Classifier")  # parts of the names of operators that do a model's real work
 
 
 class OnnxClassifier(Classifier):
@@ -70,7 +72,10 @@ class OnnxClassifier(Classifier):
             self._folder = Folder()
             self._file = given.copied_to(self._folder.path)
         self.path = self._file.path
-        self.device, self._session = _open(self._file, device, threads, path)
+        self.device, self._wanted_device = cuda.choose_device(device), device
+        # The CPU finds out what the model is. A GPU takes over once it has given the same answers.
+        self._session = _open(self._file, threads, path)
+        self._card: cuda.CardSession | None = None
         facts = self._file.outputs
         signature = read_signature(self._session, output, [name for name in facts if facts[name].quantisation])
         self._outputs = GraphOutputs(facts, signature.output_name, signature.label_names, reorder)
@@ -116,6 +121,8 @@ class OnnxClassifier(Classifier):
             encoding = self._find_encoding(shape)
             if self.class_count is None:
                 self._probe(encoding, probe_images(shape))
+            if self.device == "cuda":
+                self._move_to_card(shape, encoding)
             self._encodings[shape] = encoding
         return self
 
@@ -161,6 +168,19 @@ class OnnxClassifier(Classifier):
                 return as_pixels
         return as_values
 
+    def _move_to_card(self, shape: ImageShape, encoding: Encoding) -> None:
+        twin, images = copy.copy(self), probe_images(shape)
+        twin._encodings, twin._card = {shape: encoding}, None
+        on_cpu = twin.scores(images)
+
+        def on_card(card: cuda.CardSession) -> bool:
+            twin._card = card
+            sides = [as_computed(side, self.score_kind) for side in (twin.scores(images), on_cpu)]
+            return cuda.matches_cpu(sides[0], sides[1], self.precision)
+
+        self._card = cuda.proven_session(self._card, self.path, self._session, self._wanted_device, on_card)
+        self.device = "cuda" if self._card else "cpu"
+
     def _best_batch(self, shape: ImageShape) -> int:
         return self.fixed_batch or 1 << (max(1, _BATCH_VALUES[self.device] // math.prod(shape)).bit_length() - 1)
 
@@ -174,14 +194,20 @@ class OnnxClassifier(Classifier):
 
     def _run(self, batch: NDArray[Any]) -> tuple[list[Any], int]:
         """The raw scores and any labels, and the size that the batch was padded to with copies of its own images."""
-        # Each new size makes cuDNN plan again, so a GPU sees only powers of two.
-        size = self.fixed_batch or (1 << (len(batch) - 1).bit_length() if self.device == "cuda" else len(batch))
+        size = self.fixed_batch or len(batch)
+        if self._card and not self.fixed_batch:
+            size = padded_size(size, self.batch_size(ImageShape(1, 1, batch[0].size)))
         if size != len(batch):
             batch = np.resize(batch, (size, *batch.shape[1:]))
         try:
             feed = {self.input_name: batch if self.has_batch_axis else batch[0]}
-            return self._session.run([self.output_name, *filter(None, [self.label_name])], feed), size
+            names = [self.output_name, *filter(None, [self.label_name])]
+            if self._card:
+                return self._card.run(names, feed, least=size == (self.fixed_batch or 1)), size
+            return self._session.run(names, feed), size
         except Exception as error:  # ONNX Runtime's errors share no narrower base
+            if self._card or out_of_memory(error):  # the CPU has run this shape
+                raise
             raise InputError(
                 f"{self.path.name} fails on an input of shape {batch.shape}: {brief(error)}. If it was trained on "
                 "images of another shape, give that with image_shape (--image-shape H,W,C)."
@@ -261,10 +287,9 @@ class OnnxClassifier(Classifier):
         return "probabilities" if possible and (proven or self._ending == "unclear") else "logits"
 
 
-def _open(file: GraphFile, wanted: str, threads: int, shown: Path) -> tuple[Device, ort.InferenceSession]:
-    device = choose_device(wanted)
+def _open(file: GraphFile, threads: int, shown: Path) -> ort.InferenceSession:
     try:
-        session = open_session(file.path, device, threads=threads)
+        return open_session(file.path, "cpu", threads=threads)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         if file.opset < _OLDEST_OPSET:
             cause = f"its opset, {file.opset}, is too old (ONNX Runtime needs {_OLDEST_OPSET} or later)"
@@ -273,12 +298,3 @@ def _open(file: GraphFile, wanted: str, threads: int, shown: Path) -> tuple[Devi
         raise InputError(
             f"ONNX Runtime {ort.__version__} cannot load {shown}: {cause}. Export it again, at opset 17 to 21."
         ) from error
-    stranded = sorted(name for name in operators_on_cpu(session) if any(part in name for part in _HEAVY))
-    if device == "cpu" or not stranded:
-        return device, session
-    if wanted == "auto":
-        return _open(file, "cpu", threads, shown)
-    raise InputError(
-        f"CUDA cannot run {', '.join(stranded)} in {file.path.name}, so the work would fall to the CPU. "
-        "Use device='cpu' (--device cpu)."
-    )

@@ -1,45 +1,24 @@
-"""The device, the thread count, and the one place that opens ONNX Runtime sessions."""
+"""The thread count, and the one place that opens ONNX Runtime sessions."""
 
-import contextlib
-import functools
-import io
-import logging
 import math
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import onnxruntime as ort
 
-from onepixel_fast.core.errors import InputError
+if TYPE_CHECKING:
+    import onnx_ir as ir
 
 Device = Literal["cpu", "cuda"]
 
-_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _FATAL_ONLY = 4  # failures reach us as exceptions, so the log would only repeat them
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
-_TRIAL_GRAPH = """
-    <ir_version: 8, opset_import: ["": 17]>
-    trial (float[1, 1, 4, 4] x) => (float[1, 1, 4, 4] y) <float[1, 1, 1, 1] w = {2}> { y = Conv(x, w) }
-"""
-
-
-def choose_device(device: str) -> Device:
-    """Resolve "auto", and refuse "cuda" unless a convolution really runs there."""
-    if device not in ("auto", "cpu", "cuda"):
-        raise InputError(f"Unknown device {device!r}. Use auto, cpu or cuda; CUDA_VISIBLE_DEVICES picks the GPU.")
-    if device == "cpu":
-        return "cpu"
-    problem = _cuda_problem()
-    if problem and device == "cuda":
-        raise InputError(
-            f"The device is cuda, but no GPU works here: {problem}. Check NVIDIA's driver and install "
-            "this package's `cuda` extra, or use device='cpu' (--device cpu)."
-        )
-    logging.getLogger(__name__).info("Running on %s", f"the CPU: {problem}" if problem else "CUDA")
-    return "cpu" if problem else "cuda"
+_OUT_OF_MEMORY = ("failed to allocate", "out of memory", "alloc_failed", "bad_alloc", "available memory of")
+_KEPT_SHAPES = 8  # a convolution on CUDA keeps cuDNN's plans for this many
 
 
 def usable_cpus() -> int:
@@ -71,36 +50,45 @@ def open_session(
         configure(options)
     providers: list[Any] = [_CPU]
     if device == "cuda":
-        providers = [(_CUDA, {"use_tf32": int(tf32), "cudnn_conv_algo_search": "HEURISTIC", "prefer_nhwc": 1})]
+        providers = [(CUDA, {"use_tf32": int(tf32), "cudnn_conv_algo_search": "HEURISTIC", "prefer_nhwc": 1})]
     session = ort.InferenceSession(path, options, providers=providers, enable_fallback=False)
-    if device == "cuda" and _CUDA not in session.get_providers():
+    if device == "cuda" and CUDA not in session.get_providers():
         raise RuntimeError("ONNX Runtime could not start its CUDA provider")
     return session
 
 
-def operators_on_cpu(session: ort.InferenceSession) -> set[str]:
+def operators_on_cpu(session: ort.InferenceSession) -> Counter[str]:
     """A CUDA session hands operators that have no CUDA kernel to the CPU, and says nothing."""
     parts = session.get_provider_graph_assignment_info()
-    return {node.op_type for part in parts if part.ep_name == _CPU for node in part.get_nodes()}
+    return Counter(node.op_type for part in parts if part.ep_name == _CPU for node in part.get_nodes())
+
+
+def stranded_operators(session: ort.InferenceSession, graph: "ir.Graph") -> list[str]:
+    """Those on the CPU that make data cross the bus. Arithmetic on shapes belongs there."""
+    data, on_shapes = {value for value in graph.inputs if value.const_value is None}, Counter[str]()
+    for node in graph.all_nodes():
+        if node.op_type in ("Shape", "Size") or data.isdisjoint(node.inputs):
+            on_shapes[node.op_type] += 1
+        else:
+            data.update(node.outputs)
+    return sorted(operators_on_cpu(session) - on_shapes)
+
+
+def padded_size(count: int, most: int) -> int:
+    """The batch that a GPU gets. Each new size makes cuDNN plan again, so there are only as many as it keeps."""
+    sizes = [1, *(most >> halvings for halvings in reversed(range(_KEPT_SHAPES - 1))), count]
+    return next(size for size in sizes if size >= count)
+
+
+def out_of_memory(error: BaseException | None) -> bool:
+    """Whether this, or what caused it, was a lack of memory. ONNX Runtime says so only in words."""
+    if error is None:
+        return False
+    said = isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
+    return said or out_of_memory(error.__cause__)
 
 
 def brief(error: BaseException) -> str:
     """A library's error on one line, short enough to quote."""
     text = " ".join(str(error).split()).rstrip(".") or type(error).__name__
     return text if len(text) <= 300 else f"{text[:100]} ... {text[-195:]}"
-
-
-@functools.cache
-def _cuda_problem() -> str | None:
-    if _CUDA not in ort.get_available_providers():
-        return "the installed ONNX Runtime has no CUDA provider"
-    import onnx.parser
-
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):  # it prints each library that it misses
-            ort.preload_dlls()
-        session = open_session(onnx.parser.parse_model(_TRIAL_GRAPH).SerializeToString(), "cuda", threads=1)
-        session.run(None, {"x": np.ones((1, 1, 4, 4), np.float32)})
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        return brief(error)
-    return None

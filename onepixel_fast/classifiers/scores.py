@@ -99,6 +99,11 @@ def not_probabilities(rows: NDArray[Any]) -> InputError:
     )
 
 
+def as_computed(scores: Scores, kind: ScoreKind) -> Scores:
+    """Logits or probabilities again. Rounding is even in these, and not in their logs."""
+    return scores if kind == "logits" else np.exp(-np.logaddexp(0, -scores) if kind == "sigmoids" else scores)
+
+
 def agree(first: Scores, second: Scores, dtype: np.dtype[Any]) -> bool:
     """Whether two sets of scores differ by no more than the rounding of a model that computes in this type."""
     if first.shape != second.shape:

@@ -14,12 +14,13 @@ import numpy as np
 import torch
 
 from onepixel_fast.classifiers.base import Classifier, probe_images
+from onepixel_fast.classifiers.cuda import CardError, choose_device
 from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.classifiers.function import AnsweringClassifier
 from onepixel_fast.classifiers.graph_file import Folder
 from onepixel_fast.classifiers.layout import Layout
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
-from onepixel_fast.classifiers.runtime import brief, choose_device
+from onepixel_fast.classifiers.runtime import brief
 from onepixel_fast.classifiers.scores import ScoreKind, agree, decode
 from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.errors import InputError
@@ -142,7 +143,7 @@ class TorchClassifier(AnsweringClassifier):
                     path,
                     folder=folder,
                     most_images=self.most_images,
-                    device=self._wanted_device,
+                    device=self._wanted_device if self.device == "cuda" else "cpu",
                     threads=self.threads,
                     preprocessing=self.preprocessing.describe(),
                     image_shape=shape,
@@ -155,6 +156,8 @@ class TorchClassifier(AnsweringClassifier):
                     sides = -np.logaddexp(0, -sides[0]), -np.logaddexp(0, -sides[1])
                 if not agree(*sides, expected.dtype):
                     raise ValueError("its export gives other scores")
+            except CardError:
+                raise
             except Exception as error:  # exporters fail in many ways, and torch itself can still run the module
                 self.export_problem = brief(error)
                 continue

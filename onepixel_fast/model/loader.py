@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from onepixel_fast.classifiers.base import Classifier
+from onepixel_fast.classifiers.cuda import choose_device
 from onepixel_fast.classifiers.encoding import PerChannel, Preprocessing
 from onepixel_fast.classifiers.function import FunctionClassifier
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
-from onepixel_fast.classifiers.runtime import choose_device, usable_cpus
+from onepixel_fast.classifiers.runtime import usable_cpus
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import check_count, check_shape

@@ -78,7 +78,8 @@ def test_a_killed_client_leaves_no_process_and_resumes_without_a_cluster(tmp_pat
 
 @pytest.mark.parametrize(("workers", "gpus"), [(2, ["5", "7"]), (8, ["5", "7", "2"])])
 def test_each_gpu_gets_one_worker(monkeypatch, workers, gpus):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7, 2")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7, 2,-1")
+    monkeypatch.setattr(local, "card_count", lambda: 3)
     assert local.worker_environments(workers, "cuda") == [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from onepixel_fast import load_model
-from onepixel_fast.classifiers.runtime import choose_device
+from onepixel_fast.classifiers.cuda import choose_device
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.evaluate.cone import costs
 from onepixel_fast.evaluate.cone.rules import RULES

@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from onepixel_fast import load_model
+from onepixel_fast.classifiers.cuda import choose_device
 from onepixel_fast.classifiers.encoding import Preprocessing
-from onepixel_fast.classifiers.runtime import choose_device, open_session, operators_on_cpu
+from onepixel_fast.classifiers.runtime import open_session, operators_on_cpu
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.model.loader import reload_model
 from tests.support.exports import assert_edits_agree, export, network, pictures

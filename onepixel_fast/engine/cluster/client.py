@@ -14,7 +14,7 @@ from onepixel_fast.core.limits import check_count
 from onepixel_fast.engine import Pulse, Settings
 from onepixel_fast.engine.cluster.connection import call, connect, patience
 from onepixel_fast.engine.cluster.feeder import Feeder
-from onepixel_fast.engine.cluster.local import MAX_WORKERS, local_cluster
+from onepixel_fast.engine.cluster.local import MAX_WORKERS, local_cluster, worker_environments
 from onepixel_fast.engine.cluster.worker import Attacker, check_version
 from onepixel_fast.engine.image_attack import skip_case
 from onepixel_fast.model import Model
@@ -57,9 +57,11 @@ class Cluster(ExitStack):
 
     def _start(self, model: Model, settings: Settings) -> tuple[Client, str]:
         if self._workers is not None:
-            threads = max(1, model.threads // self._workers)
-            attacker = Attacker(model, settings, device=model.device, threads=threads, same_disk=True)
-            self._address = self.enter_context(local_cluster(self._workers, model.device, threads))
+            environments = worker_environments(self._workers, model.device)
+            threads = max(1, model.threads // len(environments))
+            device = model.requested_device if model.device == "cuda" else "cpu"  # another card may be full
+            attacker = Attacker(model, settings, device=device, threads=threads, same_disk=True)
+            self._address = self.enter_context(local_cluster(environments, threads))
         else:
             # Dask gives each task a thread, and the cluster's owner has said how many a worker has.
             attacker = Attacker(model, settings, device=model.requested_device, threads=1, same_disk=False)

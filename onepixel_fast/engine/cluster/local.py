@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,8 @@ from typing import Any
 
 import dask
 from distributed import Nanny, Scheduler, SpecCluster, Worker, WorkerPlugin
+
+from onepixel_fast.classifiers.cuda import card_count
 
 MAX_WORKERS = 1024
 LOOPBACK = "127.0.0.1"
@@ -26,13 +27,12 @@ class _IgnoreCtrlC(WorkerPlugin):
 
 
 @contextmanager
-def local_cluster(workers: int, device: str, threads: int) -> Iterator[str]:
+def local_cluster(environments: list[dict[str, str]], threads: int) -> Iterator[str]:
     """Yields the scheduler's address."""
     listening = {"host": LOOPBACK, "protocol": "tcp://", "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     # Our memory is bounded and none of it can be spilled, so Dask's limit could only kill a healthy worker.
     worker = listening | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
     worker["plugins"] = [_IgnoreCtrlC()]
-    environments = worker_environments(workers, device)
     specs = {at: {"cls": Nanny, "options": worker | {"env": env}} for at, env in enumerate(environments)}
     scheduler = {"cls": Scheduler, "options": listening | {"port": 0}}
     with _environment_restored(), _script_not_rerun():
@@ -43,16 +43,16 @@ def local_cluster(workers: int, device: str, threads: int) -> Iterator[str]:
 
 
 def worker_environments(workers: int, device: str) -> list[dict[str, str]]:
+    """One for each worker that will start. A GPU gets only one."""
     if device == "cuda":
         return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in _visible_gpus()[:workers]]
     return [{}] * workers
 
 
 def _visible_gpus() -> list[str]:
-    if chosen := os.environ.get("CUDA_VISIBLE_DEVICES"):
-        return [gpu.strip() for gpu in chosen.split(",")]
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()
+    """The driver stops reading the variable at the first name that is no card."""
+    count, chosen = card_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [gpu.strip() for gpu in chosen.split(",")][:count] if chosen else list(map(str, range(count)))
 
 
 def _configuration(threads: int) -> dict[str, Any]:
