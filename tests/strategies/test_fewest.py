@@ -1,0 +1,86 @@
+"""The search for the fewest pixels, on two-class linear models, where the best pixels in order give the true minimum."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import onepixel_fast as opf
+from onepixel_fast.core.case import Goal
+from onepixel_fast.core.edits import apply_edits
+from onepixel_fast.core.rules import TopClasses
+from onepixel_fast.strategies.base import Costs, Head, Screening, Task
+from tests.support.exact_models import noise
+
+pytestmark = pytest.mark.filterwarnings("error")
+SHAPE = (12, 12, 3)
+
+
+class Subject:
+    def __init__(self, needed, seed=0):
+        rng = np.random.default_rng(seed)
+        self.image = noise(1, SHAPE, seed)[0]
+        self.weights = rng.normal(size=SHAPE) * rng.lognormal(size=(*SHAPE[:2], 1))
+        gains = np.maximum(self.weights * (255 - self.image), -self.weights * self.image).sum(axis=2)
+        best = np.cumsum([0, *np.sort(gains.ravel())[::-1]])
+        self.gap = 0.7 * best[needed - 1] + 0.3 * best[needed]
+
+    def __call__(self, images):
+        lead = np.tensordot(images - self.image.astype(float), self.weights, 3) / self.gap - 1
+        return np.column_stack([np.zeros(len(images)), 5 * lead])
+
+    def search(self, screen, budget=600):
+        """Drives the search by hand. `screen` turns true scores into a level's."""
+        clean, nothing = self(self.image[None])[0], np.empty((0, 5), np.int32)
+        criterion, rng = TopClasses().criterion(0, None, clean), np.random.default_rng(0)
+        known = lambda: (nothing[:, None], np.empty((0, 2)))  # noqa: E731
+        task = Task(
+            self.image, Goal(0, None), criterion, 40, None, budget, clean, rng, known, Costs(1, (0.05, 0.1, 0.2))
+        )
+        search, levels, queries, fewest = opf.Screened().start_fewest(task, Head(nothing, nothing, 0)), [], 0, None
+        while queries < budget and len(request := search.ask()):
+            if isinstance(request, Screening):
+                base = apply_edits(self.image, request.base)
+                scores = screen(request.level, self(np.stack([apply_edits(base, move) for move in request.moves])))
+                levels.append(request.level)
+            else:
+                painted = np.stack([apply_edits(self.image, edits) for edits in request])
+                scores, queries = self(painted), queries + len(request)
+                sizes = (painted != self.image).any(axis=3).sum(axis=(1, 2))[scores[:, 1] > 0]
+                fewest = min([*sizes, fewest or 99]) if len(sizes) else fewest
+            search.tell(scores, scores[:, 1])
+        return fewest, levels, queries
+
+
+@pytest.mark.parametrize("needed", [1, 2, 5, 17])
+def test_a_function_gets_the_true_minimum_and_the_search_then_stops(needed):
+    subject = Subject(needed)
+    (result,) = opf.attack(opf.load_model(subject, scores="logits"), subject.image[None], pixels=40, fewest=True)
+    assert (result.status, len(result.edits)) == ("fooled", needed)
+    assert result.queries < 10_000
+    sizes = [pixels for _, pixels in result.descent]
+    assert (sizes, sizes[-1]) == (sorted(set(sizes), reverse=True), needed)
+
+
+@pytest.mark.parametrize("needed", [1, 2, 5, 17])
+def test_a_screen_of_the_wrong_scale_gets_the_true_minimum_in_few_queries(needed):
+    fewest, levels, queries = Subject(needed).search(lambda level, scores: scores / (4 - level) + [0, 1], budget=300)
+    assert (fewest, set(levels)) == (needed, {1, 2})
+    assert queries < 300
+
+
+def test_a_screen_that_misleads_is_widened_and_then_dropped():
+    rng = np.random.default_rng(0)
+    fewest, levels, _ = Subject(5).search(lambda _, scores: rng.normal(size=scores.shape) - [0, 5], budget=3000)
+    assert fewest == 5
+    assert levels[-4:] == [2] * 4
+    assert Counter(levels)[1] > 0
+    assert len(levels) < 100
+
+
+def test_a_screened_success_is_never_believed():
+    assert Subject(60).search(lambda _, scores: scores * 9 + [0, 40])[0] is None
+
+
+def test_an_image_that_is_far_out_of_reach_is_given_up():
+    assert Subject(120).search(lambda _, scores: scores, budget=2000)[2] < 500
