@@ -147,7 +147,10 @@ class Batcher:
         assert isinstance(self._evaluator, ScreenedEvaluator | PhotoEvaluator)
         live.hold(self._evaluator, request.base)
         slots = np.full(len(request.moves), live.slot, np.int32)
-        return np.ascontiguousarray(self._evaluator.screen(request.level, slots, request.moves), np.float64)
+        parts = [self._evaluator.screen(request.level, slots, request.moves)]
+        if request.with_base:
+            parts.append(self._evaluator.held_scores(slots[:1]))
+        return np.concatenate(parts, dtype=np.float64)
 
     def _as_held(self, live: LiveImage, candidates: Edits) -> Edits:
         if self._paints_bases:

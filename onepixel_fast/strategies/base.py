@@ -28,6 +28,7 @@ class Screening(NamedTuple):
     base: Edits
     moves: Edits  # (n, edits, 2 + C), each painted over the base
     level: int
+    with_base: bool = False  # adds a last row: the base's exact scores, which loading it has mostly computed
 
 
 class Head(NamedTuple):

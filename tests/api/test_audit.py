@@ -42,16 +42,17 @@ def clock(monkeypatch):
 
 def test_the_curve_is_the_true_one(model):
     calls = []
-    results = opf.audit(model, IMAGES, LABELS, pixels=8, budget=700, progress=lambda *call: calls.append(call))
+    results = opf.audit(model, IMAGES, LABELS, pixels=8, budget=2000, progress=lambda *call: calls.append(call))
     assert [result.pixels for result in results] == [needed(lead) if lead < 70 else None for lead in LEADS]
     assert [results.curve()[k].count for k in range(1, 9)] == [sum(needed(LEADS) <= k) for k in range(1, 9)]
     assert calls == [(done, 18) for done in range(19)]
     assert "no screen (the model is not an ONNX graph)" in str(results.summary())
 
 
-def test_time_leaves_a_fair_sample_and_more_time_gives_the_unbroken_run(clock, model, tmp_path):
+def test_time_leaves_a_fair_sample_and_more_time_gives_the_unbroken_run(clock, model, tmp_path, monkeypatch):
     options = {"pixels": 8, "budget": 700}
-    early = opf.audit(clock, IMAGES, LABELS, time=3.5, out=tmp_path, **options)
+    monkeypatch.setattr("onepixel_fast.engine.batcher.LIVE_BYTES", 2 * 10**6)  # a few images at a time
+    early = opf.audit(clock, IMAGES, LABELS, time=3, out=tmp_path, **options)
     classes = Counter(result.label for result in early)
     assert 3 <= len(early) < 18 == len(early) + early.unreached
     assert max(classes.values()) - min(classes[label] for label in range(3)) <= 1

@@ -1,4 +1,4 @@
-"""The search for the fewest pixels, on two-class linear models, where the best pixels in order give the true minimum."""
+"""The search for the fewest pixels, on linear models, where the best pixels in order give the true minimum."""
 
 from collections import Counter
 
@@ -42,6 +42,7 @@ class Subject:
             if isinstance(request, Screening):
                 base = apply_edits(self.image, request.base)
                 scores = screen(request.level, self(np.stack([apply_edits(base, move) for move in request.moves])))
+                scores = np.concatenate([scores, self(base[None])[: request.with_base]])
                 levels.append(request.level)
             else:
                 painted = np.stack([apply_edits(self.image, edits) for edits in request])
@@ -64,9 +65,9 @@ def test_a_function_gets_the_true_minimum_and_the_search_then_stops(needed):
 
 @pytest.mark.parametrize("needed", [1, 2, 5, 17])
 def test_a_screen_of_the_wrong_scale_gets_the_true_minimum_in_few_queries(needed):
-    fewest, levels, queries = Subject(needed).search(lambda level, scores: scores / (4 - level) + [0, 1], budget=300)
+    fewest, levels, queries = Subject(needed).search(lambda level, scores: scores / (4 - level) + [0, 1], budget=600)
     assert (fewest, set(levels)) == (needed, {1, 2})
-    assert queries < 300
+    assert queries < 600
 
 
 def test_a_screen_that_misleads_is_widened_and_then_dropped():

@@ -51,9 +51,9 @@ class Descent:
             yield from self._take(self._head.edits)
         while self._size and explorer.queries < self._deadline and not self._is_out_of_reach():
             before, size = explorer.queries, self._size
-            if len(self._edits) > size:
+            if pruning := len(self._edits) > size:
                 yield from self._prune()
-            elif not (self._screens and self._scout.is_trusted):
+            elif not self._scouts():
                 yield from self._climb()
                 if self._size == size:
                     return
@@ -63,7 +63,7 @@ class Descent:
                 yield from self._start_afresh()
             else:
                 yield from self._swap()
-            yield from self._note_progress(size)
+            yield from self._note_progress(size, pruning)
             explorer.queries += explorer.queries == before  # so that a search with nothing left to ask ends
 
     @property
@@ -80,6 +80,12 @@ class Descent:
         least = tuning.PATIENCE if self._screens else tuning.BLIND_PATIENCE
         return self._record_at + max(least, self._record_at, tuning.PATIENCE_SHARE * explorer.task.budget)
 
+    def _scouts(self) -> bool:
+        """With no screen, the guided search is the quicker to a first success, and the more thorough on a small set."""
+        if self._screens and self._scout.has_screen:
+            return True
+        return self._explorer.smallest is not None and self._fewest and self._size > tuning.SMALL
+
     def _is_out_of_reach(self) -> bool:
         """Whether a full set that has never fooled the model would still fail if its recent pace held to the end."""
         explorer = self._explorer
@@ -93,10 +99,10 @@ class Descent:
         left = explorer.task.budget - self._head.queries - now
         return margin + (margin - before) * left / (now - then) < -tuning.NEAR_MISS
 
-    def _note_progress(self, size: int) -> Rounds[None]:
+    def _note_progress(self, size: int, pruned: bool) -> Rounds[None]:
         explorer = self._explorer
         if self._size < size and explorer.smallest is not None:
-            if self._margin <= 0 or len(self._edits) > len(explorer.smallest):
+            if len(self._edits) > len(explorer.smallest) or (self._margin <= 0 and not pruned):
                 yield from self._take(explorer.smallest)
             self._record, self._record_at, self._fruitless = -math.inf, explorer.queries, 0
         elif self._record == -math.inf or self._margin > self._record + REAL_PROGRESS * abs(self._record):
@@ -111,11 +117,12 @@ class Descent:
         order = np.argsort(losses, kind="stable")
         needless = int(np.searchsorted(np.cumsum(losses[order].clip(0)), self._margin))
         # Losses do not quite add up. Too bold a cut is cheap to refill on the screen, and dear without it.
-        count = max(needless if self._screens else needless // 2, len(self._edits) - self._size)
-        yield from self._take(self._edits[np.sort(order[min(count, len(order) - 1) :])])
+        count = max(needless if self._screens else 2 * needless // 3, len(self._edits) - self._size)
+        if self._size:
+            yield from self._take(self._edits[np.sort(order[min(count, len(order) - 1) :])])
 
     def _climb(self) -> Rounds[None]:
-        """With no screen: follow the guided search from this set, until it has a smaller success."""
+        """Follow the guided search from this set, until it has a smaller success."""
         explorer, size, deadline = self._explorer, self._size, self._deadline
         start = self._edits
         if len(start) == size:

@@ -201,9 +201,10 @@ class Explorer:
         self.queries += len(candidates)
         scores = yield candidates
         for row in np.flatnonzero(self.task.criterion.margins(scores) > 0):
-            edits = candidates[row][np.sort(np.unique(pixel_codes(candidates[row]), return_index=True)[1])]
+            latest_first = candidates[row, ::-1]
+            edits = latest_first[np.sort(np.unique(pixel_codes(latest_first), return_index=True)[1])][::-1]
             if self.smallest is None or len(edits) < len(self.smallest):
-                self.smallest = edits
+                self.smallest = edits.copy()
         return self.read(scores)
 
     def scan(self, base: Base, count: int) -> Rounds[int]:

@@ -9,7 +9,7 @@ from onepixel_fast.core.edits import Edits, original_colours
 from onepixel_fast.strategies.base import Screening
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Leads, Values
-from onepixel_fast.strategies.guided.explorer import Explorer, Rounds, on_top, pixel_codes
+from onepixel_fast.strategies.guided.explorer import Explorer, Rounds, best_per_pixel, on_top, pixel_codes
 from onepixel_kernels.ranking import Ranking
 
 Codes = NDArray[np.int64]  # of moves: the pixel's number, then 8 bits for each channel
@@ -38,6 +38,10 @@ class Scout:
         )
         # The narrowest of three levels ranks too poorly to pay.
         self._levels = list(range(len(self._task.costs.screened)))[-tuning.LEVELS :]
+        if not self._levels and len(explorer.history):  # the guided search's answers
+            moves, leads, before = answers = explorer.history.since(explorer.recent)
+            self._learn(moves, gains := explorer.gains(answers), leads - before)
+            spares = np.concatenate([moves[best_per_pixel(moves, gains, SPARES)], spares])
         self._seen: set[int] = set()
         self._spares = dict.fromkeys(self._codes(spares).tolist(), 0.0)  # each one's latest gain
         self._checked: dict[int, tuple[float, float]] = {}  # a move's screened and exact gains, when last scored
@@ -47,7 +51,7 @@ class Scout:
         self._losses = losses
 
     @property
-    def is_trusted(self) -> bool:
+    def has_screen(self) -> bool:
         return bool(self._levels)
 
     def spares(self, count: int = SPARES) -> Edits:
@@ -55,6 +59,8 @@ class Scout:
 
     def survey(self, base: Edits, dropped: Edits, wanted: int) -> Rounds[Finds]:
         """`dropped` have just left the base, and compete to come back. `wanted` moves will be added."""
+        if not self._levels:
+            return (yield from self._survey_blind(base, dropped, wanted))
         costs, checked = self._task.costs, tuning.CHECKED + min(wanted, tuning.MOST_CHECKED)
         work = tuning.SCREENING * (LOAD + checked * costs.exact)
         count = max(int(work * (1 - tuning.RESCREENING) / costs.screened[self._levels[0]]), checked)
@@ -75,10 +81,25 @@ class Scout:
         best = np.argsort(-gains, kind="stable")
         return Finds(moves[best], gains[best])
 
+    def _survey_blind(self, base: Edits, dropped: Edits, wanted: int) -> Rounds[Finds]:
+        """With no screen, every move is a query."""
+        explorer, held = self._explorer, self._explorer.base(base)
+        known = np.concatenate([dropped, self.spares(tuning.BLIND_SPARES + 2 * wanted)])
+        tried, fresh = len(held.tried), self._fresh(base, dropped, max(tuning.BLIND_MOVES, len(base)))
+        yield from explorer.try_moves(held, self._usable(np.concatenate([known, fresh]), base))
+        moves, leads, _ = held.tried.since(tried)
+        if held.leads is None or not len(moves):
+            return Finds(base[:0], np.empty(0))
+        before = explorer.value(held.leads)
+        self._learn(moves, explorer.value(leads) - before, leads - held.leads)
+        self._remember(moves, explorer.value(leads) - before)
+        moves, leads = explorer.best_on(held, 2 * wanted + 2)
+        return Finds(moves, explorer.value(leads) - before)
+
     def _explore(self, base: Edits, dropped: Edits, count: int) -> Rounds[Edits]:
         """New moves, best first by the narrower level."""
         fresh = self._fresh(base, dropped, count)
-        gains, changes, _ = yield from self._screen(base, fresh, self._levels[0])
+        gains, changes, _ = yield from self._screen(base, fresh, self._levels[0], False)
         self._learn(fresh, gains, changes)
         order = np.argsort(-gains, kind="stable")
         if not self._steps:
@@ -89,7 +110,7 @@ class Scout:
         """The moves' gains, from the wider level and exact scores of the best. Undoing an edit is a move too."""
         explorer, codes = self._explorer, self._codes(moves).tolist()
         undoing = original_colours(explorer.image, base)
-        screened, _, before = yield from self._screen(base, np.concatenate([moves, undoing]), self._levels[-1])
+        screened, _, before = yield from self._screen(base, np.concatenate([moves, undoing]), self._levels[-1], True)
         screened, removals = screened[: len(moves)], screened[len(moves) :]
         losses = self._corrected(self._codes(base).tolist(), -removals)
         self._losses.update(zip(pixel_codes(base).tolist(), losses.tolist(), strict=True))
@@ -120,13 +141,14 @@ class Scout:
         if len(self._spares) > 2 * SPARES:
             self._spares = {code: self._spares[code] for code in self._codes(self.spares()).tolist()}
 
-    def _screen(self, base: Edits, moves: Edits, level: int) -> Rounds[tuple[Values, Leads, float]]:
-        """Each move's gain and change of leads, and the base's own value. An edit that changes nothing gives that."""
+    def _screen(self, base: Edits, moves: Edits, level: int, with_base: bool) -> Rounds[tuple[Values, Leads, float]]:
+        """Each move's gain and change of leads, and the base's exact value. Both are set against an empty move."""
         explorer = self._explorer
         nothing = base[:1] if len(base) else original_colours(explorer.image, np.zeros((1, moves.shape[1]), np.int32))
-        leads = explorer.read((yield Screening(base, np.concatenate([moves, nothing])[:, None], level)))
+        leads = explorer.read((yield Screening(base, np.concatenate([moves, nothing])[:, None], level, with_base)))
         values = explorer.value(leads)
-        return values[:-1] - values[-1], leads[:-1] - leads[-1], float(values[-1])
+        count = len(moves)
+        return values[:count] - values[count], leads[:count] - leads[count], float(values[-1])
 
     def _watch(self, pairs: list[tuple[float, float]]) -> None:
         """Learn the screen's scale. One that disagrees with the exact scores is widened, and at last dropped."""

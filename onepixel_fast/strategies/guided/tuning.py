@@ -42,6 +42,7 @@ MOST_CHECKED = 3  # up to so many
 SCREENING = 2.6  # work on the screen, as a multiple of the step's exact work
 RESCREENING = 0.3  # the share of that spent at the wider level
 FIRST_STEP = 4  # how many times larger the first step is
+BLIND_MOVES, BLIND_SPARES = 48, 8  # new and known moves in a step where there is no screen
 # Where new moves come from. The rest are the ranking's, with these of its weights changed.
 SCOUT_RANKING = {"centre": 1.0, "contrast": 4.0, "curvature": 2.0, "optimism": 1.5, "tint": 1.0}
 BESIDE_SET = 0.3  # the share drawn near an edit of the set,
