@@ -4,6 +4,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,6 +27,8 @@ from onepixel_fast.model.loader import load_model
 from onepixel_fast.runs import keeps_input_order, open_run
 
 Folder = str | PathLike[str]
+
+_LARGE_BYTES = 2**22
 
 
 def as_model(model: Any) -> Model:
@@ -242,10 +246,20 @@ class _Passes:
 
 
 def _in_order(stream: Iterable[Finished], order: Sequence[int]) -> Iterator[Finished]:
+    """Any number may finish behind a slow one, so large photos wait on disk."""
     early: dict[int, Finished] = {}
     position = 0
-    for finished in stream:
-        early[finished.case.index] = finished
-        while position < len(order) and order[position] in early:
-            yield early.pop(order[position])
-            position += 1
+    with TemporaryDirectory(prefix="onepixel-") as folder:
+        for finished in stream:
+            case = finished.case
+            if case.index != order[position] and case.image is not None and case.image.nbytes > _LARGE_BYTES:
+                np.save(Path(folder, f"{case.index}.npy"), case.image)
+                finished = finished._replace(case=replace(case, image=None))
+            early[case.index] = finished
+            while position < len(order) and order[position] in early:
+                finished = early.pop(order[position])
+                if finished.case.image is None and (path := Path(folder, f"{finished.case.index}.npy")).exists():
+                    finished = finished._replace(case=replace(finished.case, image=np.load(path)))
+                    path.unlink()
+                yield finished
+                position += 1

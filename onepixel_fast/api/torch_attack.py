@@ -105,8 +105,10 @@ class _Copy:
 
     def __init__(self, net: Any, shape: ImageShape, options: dict[str, Any]) -> None:
         # A timm net's configuration would normalise a tensor that the caller feeds as it is.
-        self.model: Model = load_model(net, **{"configs": False, "image_shape": shape} | options)
-        self.model.prepare(shape)
+        options = {"configs": False, "image_shape": shape} | options
+        with torch.autocast("cpu", enabled=False):  # ONNX Runtime could not run the casts
+            self.model: Model = load_model(net, **options)
+            self.model.prepare(shape)
         self._net, self._scorer = net, _ScoresOnly(net, options.get("output"))
         self._channels_last = self.model.describe()["layout"] == "nhwc"
         self._state = [value.detach().to("cpu", copy=True) for value in self._tensors()]
@@ -137,6 +139,7 @@ class _Copy:
                 answer = self._scorer(fed.permute(0, 2, 3, 1) if self._channels_last else fed).cpu()
         except Exception as error:  # the net's own code
             raise InputError(f"The net fails on a tensor of shape {tuple(fed.shape)}: {brief(error)}.") from error
+        torch.clear_autocast_cache()  # its copies of the weights, made without gradients, would spoil a training step
         rows = (answer.float() if answer.dtype == torch.bfloat16 else answer).numpy()
         return decode(rows, len(images), self.model.classifier.score_kind or "logits")
 

@@ -114,6 +114,17 @@ def test_mean_and_std_half_precision_and_targets():
     assert reached.tolist() == [result.status == "fooled" for result in attack.results]
 
 
+def test_under_autocast_it_still_exports_and_training_goes_on():
+    net = Net().eval()
+    attack = opf.TorchAttack(net, **OPTIONS)
+    with torch.autocast("cpu", torch.bfloat16):
+        adversarial = attack(X)
+        net(adversarial).sum().backward()
+        assert_true(attack, net, X, adversarial, answers(net, X))
+    assert net.layers[3].weight.grad is not None
+    assert "not an ONNX graph" not in str(attack.results.setup.fast_path)
+
+
 def test_other_batches_draw_other_numbers():
     attack, tried = opf.TorchAttack(Net(), strategy="random", budget=1, pixels=3, threads=1), []
     for images in (X[:4], X[4:]):

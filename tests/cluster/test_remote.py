@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -42,6 +43,17 @@ def test_a_cluster_gives_the_outcome_of_one_process(shared, strategy):
     options = OPTIONS | {"strategy": strategy, "target": "all", "mask": noise(12)[..., 0] > 90}
     results = opf.attack(Linear(), noise(12), scheduler=shared.address, **options)
     assert outcomes(results) == outcomes(opf.attack(Linear(), noise(12), **options))
+
+
+def test_workers_edit_photos_of_mixed_sizes_in_chunks_of_bounded_bytes(shared, monkeypatch):
+    model = opf.load_model(Linear(), image_shape=(6, 7, 3), crop_fraction=0.8, filter="bicubic")
+    photos, sent, dumps = [noise(1, (6 + 2 * at, 12, 3), at)[0] for at in range(8)], [], feeder.cloudpickle.dumps
+    monkeypatch.setattr(feeder, "CHUNK_BYTES", 200)
+    monkeypatch.setattr(feeder, "cloudpickle", SimpleNamespace(dumps=lambda cases: sent.append(cases) or dumps(cases)))
+    options = OPTIONS | {"space": "original", "strategy": "sparse-rs"}
+    results = opf.attack(model, photos, scheduler=shared.address, **options)
+    assert outcomes(results) == outcomes(opf.attack(model, photos, **options))
+    assert list(map(len, sent)) == [1] * 8
 
 
 def test_workers_load_their_own_copy_of_the_files_once_and_then_let_it_go(shared, tmp_path):

@@ -154,6 +154,20 @@ def test_a_run_saves_photos_resumes_and_takes_a_higher_budget(tmp_path):
         attack(out=tmp_path, space="input")
 
 
+def test_photos_that_finish_early_wait_on_disk(tmp_path, monkeypatch):
+    model, saved, save = opf.load_model(LINEAR, image_shape=SHAPE, **CROP), [], np.save
+    expected = opf.audit(model, PHOTOS * 3, space="original", budget=300)
+    monkeypatch.setattr("onepixel_fast.api.job._LARGE_BYTES", 0)
+    monkeypatch.setattr(np, "save", lambda *given: saved.append(1) or save(*given))
+    results = opf.audit(model, PHOTOS * 3, space="original", budget=300, out=tmp_path)
+    assert saved
+    assert outcomes(results) == outcomes(expected)
+    for result in results.successes():
+        assert np.array_equal(
+            PIL.Image.open(tmp_path / result.png), apply_edits(PHOTOS[result.index % 5], result.edits)
+        )
+
+
 def halves():
     return [np.indices(photo.shape[:2])[0] < len(photo) // 2 for photo in PHOTOS]
 
