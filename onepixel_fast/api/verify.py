@@ -14,6 +14,8 @@ from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.rules import MultiLabel, Row, Rule, TopClasses
+from onepixel_fast.data.images.resize import Resize
+from onepixel_fast.data.images.view import View
 from onepixel_fast.model import Model, zoo
 from onepixel_fast.model.loader import ModelSource, load_model, reload_model
 from onepixel_fast.runs import StoredRun, load_run
@@ -67,6 +69,7 @@ def verify_run(
     run = load_run(folder)
     successes, rule = run.results.successes(), run.results.setup.rule
     loaded, own = _model_for(run, model, model_options)
+    view = _view(run, loaded, own)
     failures: list[Failure] = []
     carried: list[bool | None] = []
     clean: dict[int, Row] = {}  # of the latest image, which its targets share
@@ -77,8 +80,8 @@ def verify_run(
             failures.append(Failure(result, str(error)))
         else:
             if result.index not in clean:
-                clean = {result.index: _scores(loaded, original)}
-            before, scores = clean[result.index], _scores(loaded, adversarial)
+                clean = {result.index: _scores(loaded, view(original))}
+            before, scores = clean[result.index], _scores(loaded, view(adversarial))
             judge = rule if own else _rule_of(loaded, rule)
             _check_classes(loaded, judge, result, len(scores))
             if not own:
@@ -93,7 +96,7 @@ def verify_run(
 
 def _model_for(run: StoredRun, model: Model | ModelSource | None, options: dict[str, Any]) -> tuple[Model, bool]:
     """The model to ask, and whether it is the run's own, which is then read as the run read it."""
-    recorded = run.manifest.model | {"multilabel": isinstance(run.results.setup.rule, MultiLabel)}
+    recorded: dict[str, Any] = run.manifest.model | {"multilabel": isinstance(run.results.setup.rule, MultiLabel)}
     if unknown := options.keys() - signature(load_model).parameters.keys():
         raise InputError(f"{min(unknown)} is not an option of load_model, and so none of verify_run; leave it out.")
     options = {name: value for name, value in options.items() if name != "configs"}
@@ -103,7 +106,9 @@ def _model_for(run: StoredRun, model: Model | ModelSource | None, options: dict[
     found = loaded.describe()
     names, others = recorded["classes"] or [], list(loaded.classes or ())
     reordered = names != others and sorted(names) == sorted(others)
-    if not _is_same(recorded, found):
+    # An edit of the original goes through the resize, which is then part of the model.
+    other_resize = loaded.resize.stated and found["resize"] != recorded["resize"]
+    if (other_resize and run.results.setup.space == "original") or not _is_same(recorded, found):
         if reordered:
             raise InputError(f"{loaded.name} has the run's classes in another order. Give a model with the run's.")
         return loaded, False
@@ -112,6 +117,15 @@ def _model_for(run: StoredRun, model: Model | ModelSource | None, options: dict[
     if reordered or (found["multilabel"] != tags and loaded.prepare(shape).multilabel != tags):
         loaded = _load(recorded, loaded.source, {"device": loaded.requested_device, "threads": loaded.threads})
     return loaded, True
+
+
+def _view(run: StoredRun, model: Model, own: bool) -> Callable[[Image], Image]:
+    """From a PNG to the model's input. A model that states no size or resize takes the run's."""
+    if run.results.setup.space == "input":
+        return lambda image: image
+    shape, resize = ImageShape(*run.manifest.inputs["image_shape"]), run.manifest.inputs["resize"]
+    how = model.resize if model.resize.stated and not own else Resize.from_description(resize)
+    return View((model.image_shape or shape)._replace(channels=shape.channels), how)
 
 
 def _load(recorded: dict[str, Any], source: ModelSource | None, options: dict[str, Any]) -> Model:

@@ -10,6 +10,7 @@ import onepixel_fast as opf
 from onepixel_fast.cli.options import ModelOptions, ModelSource, Top, with_model_options
 from onepixel_fast.cli.printing import print_fact, printable
 from onepixel_fast.cli.progress import progress_bar
+from onepixel_fast.cli.runs import Space
 
 
 @with_model_options
@@ -25,6 +26,7 @@ def command(
     all_levels: Annotated[
         bool, Option("--all-levels", help="Try all 256 levels of a grey image, not only 0 and 255.")
     ] = False,
+    space: Space = "input",
     *,
     model_options: ModelOptions,
 ) -> None:
@@ -32,7 +34,7 @@ def command(
     loaded = model_options.load(model)
     with progress_bar("Mapping", "pixels") as progress:
         found = opf.vulnerability_map(
-            loaded, image, label, target=target, top=top, all_levels=all_levels, out=out, progress=progress
+            loaded, image, label, target=target, top=top, all_levels=all_levels, space=space, out=out, progress=progress
         )
     print_fact("Output read as", found.reading)
     typer.echo(printable(found.summary()))

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 from onepixel_fast.core.curve import Curve
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.limits import check_count
+from onepixel_fast.core.limits import MAX_PIXELS, check_count
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
@@ -59,7 +59,7 @@ class Comparison:
             )
         attacked = [pair for pair in pairs if all(any(result.attacked for result in side) for side in pair)]
         sizes = [(old[0].id, _fewest(old), _fewest(new)) for old, new in attacked]
-        within = [(name, *(size < math.inf and size <= (at or size) for size in both)) for name, *both in sizes]
+        within = [(name, old <= (at or MAX_PIXELS), new <= (at or MAX_PIXELS)) for name, old, new in sizes]
         graded = [(name, min(old, most + 1), min(new, most + 1)) for name, old, new in sizes]
         graded *= before.setup.fewest and after.setup.fewest
         clean, under_attack = zip(*(accuracies([pair[side] for pair in pairs]) for side in (0, 1)), strict=True)
@@ -171,7 +171,10 @@ def _pairs(before: Results, after: Results) -> list[Pair]:
 
 
 def _hashes_match_up(before: Results, after: Results) -> bool:
-    same = all(before.setup.inputs.get(name) == after.setup.inputs.get(name) for name in ("image_shape", "resize"))
+    """A hash is of the image that was edited, so in the input's space it depends on the resize."""
+    same = before.setup.space == "original" or all(
+        before.setup.inputs.get(name) == after.setup.inputs.get(name) for name in ("image_shape", "resize")
+    )
     return bool(before.hashes and after.hashes) and same and before.setup.space == after.setup.space
 
 
@@ -183,9 +186,10 @@ def _are_other_arrays(before: Results, after: Results) -> bool:
 
 
 def _differences(runs: Both[Results], pairs: list[Pair]) -> Iterator[str]:
-    yield from differences("", *({"space": run.setup.space, **run.setup.settings} for run in runs))
+    yield from differences("", runs.before.setup.settings, runs.after.setup.settings)
     parts = ("image_shape", "resize", "labelled", "selection")
-    yield from differences("the images' ", *({name: run.setup.inputs.get(name) for name in parts} for run in runs))
+    before, after = ({name: run.setup.inputs.get(name) for name in parts} for run in runs)
+    yield from differences("the images' ", before, after)
     if runs.before.setup.screened != runs.after.setup.screened:
         yield "only one of the searches had the screen, which reads the graph's insides"
     if changed := sum(old[0].truth != new[0].truth for old, new in pairs):

@@ -36,7 +36,7 @@ class Setup:
             fast_path,
             settings["budget"],
             rule_from(settings["rule"]),
-            settings.get("space", "input"),
+            settings["space"],
             settings,
             inputs,
         )

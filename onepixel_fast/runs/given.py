@@ -16,7 +16,7 @@ from onepixel_fast.runs.files import JOURNAL
 
 
 class Given(NamedTuple):
-    image_sha256: str | None  # of the unedited pixels at the model's input size; None if they could not be read
+    image_sha256: str | None  # of the unedited pixels that the edits count in; None if they could not be read
     image_shape: tuple[int, ...] | None
     given_label: Label | None  # None: the model's own answer was taken
     given_target: int | str | None

@@ -24,7 +24,6 @@ _LIBRARIES = ("numpy", "onnxruntime", "onnxruntime-gpu", "pillow")
 _MODEL_PLACE = ("location", "name", "kind", "batch_size")  # its hash and its answers say whether it is the same
 _IN_THE_RULE = ("threshold", "multilabel")
 _INPUT_EXTENT = ("source", "order", "limit", "selection", "count", "sha256")  # images are compared one by one
-_UNSTATED = {"space": "input"}  # what a run means that does not record a setting
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Manifest:
         old = self.format_version == 1
         learnt = [name for name in ("classes", "image_shape") if old and self.model[name] is None]
         return [
-            *differences("", _UNSTATED | self.settings, _UNSTATED | now.settings, raised, old),
+            *differences("", self.settings, now.settings, raised, old),
             *differences("the model's ", self.model, now.model, (*_MODEL_PLACE, *_IN_THE_RULE, *learnt), old),
             *differences("the images' ", self.inputs, now.inputs, _INPUT_EXTENT, old),
         ]

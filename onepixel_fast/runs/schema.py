@@ -5,6 +5,7 @@ from itertools import chain
 from types import NoneType
 from typing import Any
 
+from onepixel_fast.core.case import SPACES
 from onepixel_fast.core.limits import MAX_PIXELS
 from onepixel_fast.core.result import STATUSES
 from onepixel_fast.core.rules import MultiLabel, Threshold, TopClasses
@@ -109,7 +110,7 @@ MANIFEST: Fields = {
         "fewest": _flag,
         "target": _either(_count, _among(None, "all", "per image")),
         "rule": _is_rule,
-        "space": _optional(_among("input", "original")),
+        "space": _among(*SPACES),
     },
     "model": {
         **dict.fromkeys(("name", "kind"), _text),

@@ -1,6 +1,7 @@
 """Scores every pixel of one image at a set of colours."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -11,13 +12,17 @@ from numpy.typing import NDArray
 
 from onepixel_fast.api.job import as_model, cases_for
 from onepixel_fast.api.maps.vulnerability import VulnerabilityMap
-from onepixel_fast.core.case import Case
+from onepixel_fast.core.case import SPACES, Case
 from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores, apply_edits
 from onepixel_fast.core.errors import InputError
+from onepixel_fast.core.limits import MAX_SIDE, check_choice
 from onepixel_fast.data.images.pictures import is_picture
+from onepixel_fast.data.images.view import View
 from onepixel_fast.engine.image_attack import clean_label
 from onepixel_fast.evaluate.base import Evaluator
 from onepixel_fast.evaluate.paths import through_classifier
+from onepixel_fast.evaluate.photos import PhotoEvaluator
+from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.model import Model
 from onepixel_fast.model.checks import check_image
 from onepixel_kernels.criterion import Criterion
@@ -35,6 +40,7 @@ def vulnerability_map(
     target: int | str | None = None,
     top: int = 1,
     all_levels: bool = False,
+    space: str = "input",
     out: str | PathLike[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> VulnerabilityMap:
@@ -47,14 +53,18 @@ def vulnerability_map(
         target: the class to reach, or the tag to change.
         top: the label must leave the first so many classes, or the target must enter them.
         all_levels: try all 256 levels of a grey image, which settles whether a one-pixel attack exists.
+        space: "input" maps the model's input, and "original" the image as given, before any resize or crop.
         out: a folder for the arrays and the heat map.
         progress: called with (pixels done, pixels in all).
     """
     if not isinstance(out, str | PathLike | None):
         raise InputError(f"out is {out!r}; give the path of a folder.")
     model = as_model(model)
-    case, pixels, classes = _one_image(model, image, label, target)
-    shape, rule = ImageShape(*pixels.shape), model.rule(top)
+    case, pixels, classes = _one_image(model, image, label, target, check_choice("space", space, SPACES))
+    shape, rule = case.input_shape or ImageShape(*pixels.shape), model.rule(top)
+    view = None if case.input_shape is None else View(shape, model.resize)
+    if pixels[..., 0].size > MAX_SIDE**2:
+        raise InputError(f"A map covers at most {MAX_SIDE**2:,} pixels; give a smaller image, or leave out space.")
     if all_levels and shape.channels != 1:
         raise InputError("Only a grey image can be tried at all levels; leave out all_levels (--all-levels).")
     if out is not None:
@@ -62,8 +72,12 @@ def vulnerability_map(
 
         prepare_folder(Path(out).expanduser())
     colours = np.array(list(product(range(256) if all_levels else (0, 255), repeat=shape.channels)), np.int32)
-    clean = model.scores_alone(pixels[None])[0]
-    check_image(model, pixels, case.label, clean, rule)
+
+    def alone(edited: Image) -> Scores:
+        return model.scores_alone((view(edited) if view else edited)[None])[0]
+
+    clean = alone(pixels)
+    check_image(model, view(pixels) if view else pixels, case.label, clean, rule)
     truth, goal = clean_label(rule, clean, case.label, "the image"), case.target
     if isinstance(goal, str) or (goal is not None and not 0 <= goal < len(clean)):
         raise InputError(f"The target is {goal!r}; a map takes one of the model's {len(clean):,} classes.")
@@ -74,26 +88,37 @@ def vulnerability_map(
         raise InputError("Every tag of the image is wrong before any edit, so there is nothing to map.")
     criterion = rule.criterion(truth, goal, clean)
 
-    def sweep(evaluator: Evaluator) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.intp], int]:
+    readable = view.readable(pixels) if view else None
+    swept = np.ones(pixels.shape[:2], np.bool_) if readable is None else readable
+
+    def sweep(plan: Plan) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.intp], int]:
         def winner(scores: Scores) -> int | None:
             return rule.predicted(scores, clean, truth, goal)
 
-        return _sweep(model, evaluator, pixels, colours, criterion, winner, progress or (lambda done, total: None))
+        evaluator = PhotoEvaluator(plan, view, 1) if view else plan.evaluator(1)
+        report = progress or (lambda done, total: None)
+        return _sweep(alone, evaluator, pixels, np.flatnonzero(swept), colours, criterion, winner, report)
 
-    margin, chosen, leads_to, unanswered = sweep(model.plan(shape, 1, exact=True).evaluator(1))
-    if all_levels and not (margin < 0).any() and not model.is_function:
+    plan = model.plan(shape, 1, exact=True)
+    lowest, chosen, winners, unanswered = sweep(plan)
+    if all_levels and not (lowest < 0).any() and not model.is_function:
         # Only the untouched model can say that no attack exists.
-        margin, chosen, leads_to, unanswered = sweep(through_classifier(model.prepare(shape), shape).evaluator(1))
+        lowest, chosen, winners, unanswered = sweep(replace(plan, path=through_classifier(model.prepare(shape), shape)))
+    # A pixel that the crop discards changes nothing.
+    margin, leads_to = np.full(swept.shape, -float(criterion.margins(clean))), np.full(swept.shape, -1, np.intp)
+    colour = pixels.copy()
+    margin[swept], colour[swept], leads_to[swept] = lowest, colours[chosen], winners
     found = VulnerabilityMap(
         image=pixels,
         label=truth,
         clean_margin=-float(criterion.margins(clean)),
         misclassified=not right,
         margin=margin,
-        colour=colours[chosen].astype(np.uint8),
+        colour=colour,
         leads_to=leads_to,
         colours_tried=len(colours),
         exhaustive=all_levels and not unanswered,
+        space="original" if view else "input",
         reading=model.reading(rule),
         target=goal,
         classes=classes,
@@ -104,41 +129,43 @@ def vulnerability_map(
 
 
 def _sweep(
-    model: Model,
+    alone: Callable[[Image], Scores],
     evaluator: Evaluator,
     image: Image,
+    positions: NDArray[np.intp],
     colours: NDArray[np.int32],
     criterion: Criterion,
     winner: Callable[[Scores], int | None],
     report: Callable[[int, int], None],
 ) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.intp], int]:
-    """Per pixel: the lowest margin, its colour's index and what it leads to. Then how many answers were NaN."""
+    """Per position: the lowest margin, its colour's index and what it leads to. Then how many answers were NaN."""
     evaluator.load(0, image)
-    total = image[..., 0].size
+    total = len(positions)
     step = max(1, max(LEAST_CANDIDATES, 2 * evaluator.batch) // len(colours))
     parts, unanswered = [], 0
     for start in range(0, total, step):
         report(start, total)
-        edits = _edits_at(np.arange(start, min(start + step, total)), image.shape[1], colours)
+        edits = _edits_at(positions[start : start + step], image.shape[1], colours)
         candidates = edits.reshape(-1, 1, edits.shape[-1])
         scores = np.array(evaluator.scores(np.zeros(len(candidates), np.int32), candidates))
         scores = scores.reshape(*edits.shape[:2], -1)
-        margin, chosen = _lowest_margins(model, image, edits, scores, criterion)
+        margin, chosen = _lowest_margins(alone, image, edits, scores, criterion)
         leads_to: NDArray[np.intp] = np.full(len(edits), -1)
         for position in np.flatnonzero(margin < 0):
-            leads_to[position] = winner(scores[position, chosen[position]])
+            leads_to[position] = winner(scores[position, chosen[position]]) or 0
         parts.append((margin, chosen, leads_to))
         unanswered += int(np.isnan(scores).any(axis=-1).sum())
     report(total, total)
     if 2 * unanswered > total * len(colours):
         raise InputError("The model returns NaN for most edits of the image; check its weights and its preprocessing.")
-    margin, chosen, leads_to = (np.concatenate(column).reshape(image.shape[:2]) for column in zip(*parts, strict=True))
+    margin, chosen, leads_to = (np.concatenate(column) for column in zip(*parts, strict=True))
     return margin, chosen, leads_to, unanswered
 
 
-def _one_image(model: Model, image: Any, label: Any, target: Any) -> tuple[Case, Image, Any]:
+def _one_image(model: Model, image: Any, label: Any, target: Any, space: str) -> tuple[Case, Image, Any]:
     is_batch = isinstance(image, str | PathLike) or (not is_picture(image) and len(getattr(image, "shape", ())) == 4)
-    cases = cases_for(model, image if is_batch else [image], "none" if label is None else [label], target=target)
+    labels = "none" if label is None else [label]
+    cases = cases_for(model, image if is_batch else [image], labels, target=target, space=space)
     if len(cases) != 1:
         raise InputError(f"A map is of one image, and {len(cases):,} were given; choose one.")
     case = cases[0]
@@ -156,7 +183,7 @@ def _edits_at(positions: NDArray[np.intp], width: int, colours: NDArray[np.int32
 
 
 def _lowest_margins(
-    model: Model, image: Image, edits: Edits, scores: Scores, criterion: Criterion
+    alone: Callable[[Image], Scores], image: Image, edits: Edits, scores: Scores, criterion: Criterion
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Per position: the lowest margin and its colour's index. Corrects `scores` in place."""
     margin = -criterion.margins(scores)
@@ -168,5 +195,5 @@ def _lowest_margins(
         if not doubtful.any():
             return margin[lowest], lowest[1]
         chosen = positions[doubtful], lowest[1][doubtful]
-        scores[chosen] = [model.scores_alone(apply_edits(image, edit[None])[None])[0] for edit in edits[chosen]]
+        scores[chosen] = [alone(apply_edits(image, edit[None])) for edit in edits[chosen]]
         margin[chosen], confirmed[chosen] = -criterion.margins(scores[chosen]), True

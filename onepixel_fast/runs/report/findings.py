@@ -145,7 +145,7 @@ def nearest_misses(results: Results) -> list[Miss]:
 
 def changes(result: Result) -> list[Change]:
     """The label's probability, and that of the class or tag that the edits led to."""
-    shown = {result.predicted: result.confidence} if result.label is None else {result.label: result.label_probability}
+    shown: dict[int | None, float | None] = {} if result.label is None else {result.label: result.label_probability}
     shown.setdefault(result.predicted, result.confidence)
     return [
         Change(
