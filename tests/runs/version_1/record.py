@@ -86,6 +86,6 @@ if __name__ == "__main__":
         rows = dict(opf.load_results(folder).summary().rows())
         summaries[name] = {key: rows.get(key) for key in ("Clean accuracy", "Accuracy under attack", "Success rate")}
         (folder / "run.json").write_text((folder / "run.json").read_text().replace(str(HERE.absolute()), "/data"))
-        if name != "folders":
-            (folder / "report.html").unlink(missing_ok=True)
+        if (page := folder / "report.html").exists():  # its opening is enough to show whose it is
+            page.write_text("".join(page.read_text().splitlines(keepends=True)[:6]))
     (HERE / "summaries.json").write_text(json.dumps(summaries, indent=2) + "\n")
