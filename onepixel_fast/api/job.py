@@ -18,6 +18,7 @@ from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
 from onepixel_fast.core.setup import Setup
+from onepixel_fast.core.words import EDITED
 from onepixel_fast.data.cases import Cases, open_cases
 from onepixel_fast.data.images.view import View
 from onepixel_fast.engine import Pulse, Settings, run_cases
@@ -25,6 +26,7 @@ from onepixel_fast.model import Model
 from onepixel_fast.model.checks import check_model
 from onepixel_fast.model.loader import load_model
 from onepixel_fast.runs import keeps_input_order, open_run
+from onepixel_fast.runs.given import Given
 
 Folder = str | PathLike[str]
 
@@ -70,12 +72,17 @@ class Ledger(Protocol):
 @dataclass
 class _InMemory:
     results: dict[int, list[Result]] = field(default_factory=dict)
+    hashes: dict[int, str | None] = field(default_factory=dict)  # these and the masks pair two runs' images
+    masks: dict[int, str] = field(default_factory=dict)
 
     def found(self, index: int) -> Sequence[Result]:
         return self.results.get(index, ())
 
     def write(self, finished: Finished, reading: str) -> None:
-        self.results[finished.case.index] = finished.results
+        index, given = finished.case.index, Given.of(finished.case)
+        self.results[index], self.hashes[index] = finished.results, given.image_sha256
+        if given.mask:
+            self.masks[index] = given.mask
 
 
 @dataclass
@@ -115,6 +122,7 @@ class Job:
             rule.check(model.classifier.class_count)
         for fact in (*model_facts(model), ("Output read as", model.reading(rule)), *input_facts(cases)):
             tell(*fact)
+        tell("Space", f"{settings.space}: {EDITED[settings.space]}")
         if check_accuracy:
             check_sample(model, samples)
         target = "per image" if isinstance(cases.target, list) else cases.target
@@ -145,10 +153,10 @@ class Job:
         goals = (model.classifier.class_count or 1) if self.target == "all" else 1
         allowances = [goals * (budget - spent) for spent, budget in zip([0, *budgets], budgets, strict=False)]
         meter, fast_path = Meter(allowances, watch, deadline), None
+        memory = _InMemory()
         with ExitStack() as stack:
             folder = None if out is None else stack.enter_context(self._open(out))
-            ledger: Ledger = folder or _InMemory()
-            pass_over = _Passes(self, ledger, order, meter, progress, stack, cluster)
+            pass_over = _Passes(self, folder or memory, order, meter, progress, stack, cluster)
             with suppress(OutOfTime):
                 for number, budget in enumerate(budgets):
                     for finished in pass_over(number, replace(settings, budget=budget)):
@@ -159,17 +167,20 @@ class Job:
 
                 write_report([folder.path])
                 return folder.results()
-        found = [result for index in self.cases.indices for result in ledger.found(index)]
-        reading = model.reading(settings.rule)
-        setup = Setup(self.inputs["labelled"], settings.pixels, settings.fewest, reading, fast_path)
-        return Results(found, self.classes, setup=setup, planned=len(self.cases))
+        found = [result for index in self.cases.indices for result in memory.found(index)]
+        setup = Setup.of(self._described_settings(), self.inputs, model.reading(settings.rule), fast_path)
+        planned = len(self.cases)
+        return Results(found, self.classes, setup=setup, planned=planned, hashes=memory.hashes, masks=memory.masks)
+
+    def _described_settings(self) -> dict[str, Any]:
+        return self.settings.describe() | {"target": self.target}
 
     def _open(self, out: Folder) -> Any:
         return open_run(
             out,
             model=self.model.describe() | {"classes": self.classes and list(self.classes)},
             device=self.model.device,
-            settings=self.settings.describe() | {"target": self.target},
+            settings=self._described_settings(),
             inputs=self.inputs,
             cases=self.cases,
             predict=self._predict,

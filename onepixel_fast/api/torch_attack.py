@@ -32,7 +32,7 @@ except ImportError:  # the name can still be listed and imported
 
 _SEARCH = ("pixels", "strategy", "budget", "stop", "seed", "fewest", "precision")
 # A net in training starts near chance, so accuracy is checked only on request.
-_JOB = {"target": None, "mask": None, "top": 1, "limit": None, "check_accuracy": False}
+_JOB: dict[str, Any] = {"target": None, "mask": None, "top": 1, "limit": None, "check_accuracy": False}
 _WATCHING = ("progress", "watch")
 _LOADING = inspect.signature(load_model).parameters.keys() - {"source", "resize", "filter", "crop_fraction"}
 _ELSEWHERE = ("out", "workers", "scheduler", "client", "space", "resize", "filter", "crop_fraction")
@@ -84,7 +84,14 @@ class TorchAttack:
             job.cases = _JudgedCases(job.cases, copy, tensor)
             results = job.run(**_pick(self._options, _WATCHING))
             adversarial, kept = _confirmed_together(copy, job.settings.rule, tensor, pixels, list(results))
-        self.results = Results(kept, results.classes, setup=results.setup, planned=results.planned)
+        self.results = Results(
+            kept,
+            results.classes,
+            setup=results.setup,
+            planned=results.planned,
+            hashes=results.hashes,
+            masks=results.masks,
+        )
         return adversarial
 
     def _copy_for(self, shape: ImageShape) -> "_Copy":
@@ -105,7 +112,7 @@ class _Copy:
 
     def __init__(self, net: Any, shape: ImageShape, options: dict[str, Any]) -> None:
         # A timm net's configuration would normalise a tensor that the caller feeds as it is.
-        options = {"configs": False, "image_shape": shape} | options
+        options = {"configs": False, "image_shape": shape, **options}
         with torch.autocast("cpu", enabled=False):  # ONNX Runtime could not run the casts
             self.model: Model = load_model(net, **options)
             self.model.prepare(shape)
@@ -164,6 +171,7 @@ class _JudgedCases:
 
     def at(self, index: int) -> Case:
         case = self.cases.at(index)
+        assert case.image is not None
         return replace(case, judge=partial(self._judge, self.tensor[index], case.image))
 
     def _judge(self, given: Any, pixels: Image, edited: Image) -> Scores:
@@ -175,7 +183,8 @@ def _confirmed_together(
 ) -> tuple[Any, list[Result]]:
     """A batch may round otherwise than one image alone. A success that the returned batch loses is taken back."""
     fooled = {result.index: result for result in results if result.status == "fooled"}
-    clean, lost = copy.scores(tensor) if fooled else np.empty(0), set()
+    clean = copy.scores(tensor) if fooled else np.empty(0)
+    lost: set[int] = set()
     while True:
         adversarial = tensor.clone()
         for index, result in fooled.items():

@@ -44,7 +44,9 @@ def command(
     model_options: ModelOptions,
 ) -> None:
     """Find how many pixels it takes to fool a model on each image, and write a run folder with a report."""
-    runs.run("audit", "Auditing", **dict(locals()) | {"time": None if time is None else _seconds(time)})
+    options = dict(locals())
+    options["time"] = None if time is None else _seconds(time)
+    runs.run("audit", "Auditing", **options)
 
 
 def _seconds(text: str) -> float:

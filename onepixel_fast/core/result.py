@@ -25,6 +25,7 @@ class Context(NamedTuple):
 
     classes: Sequence[str] | None = None
     resize: Mapping[str, Any] | None = None  # how images were brought to the size that the edits count in
+    space: str = "input"
 
     def class_name(self, index: int | None) -> str:
         if index is None:
@@ -54,7 +55,7 @@ class Result:
     clean_probabilities: tuple[float, ...] = ()
     history: tuple[tuple[int, float], ...] = ()  # (queries, best fitness) after each round that raised it
     png: str | None = None  # relative to the run folder
-    image_shape: ImageShape | None = None  # after any resizing; the edits' rows and columns count in it
+    image_shape: ImageShape | None = None  # of the image that was edited; the edits' rows and columns count in it
     clean_right: bool | None = None  # whether the model was right before any edit; None if it never saw the image
     budget: int = 0  # the most queries that its search was allowed
     screened: int = 0  # moves that the screen ranked; they are not queries
@@ -69,6 +70,11 @@ class Result:
     def truth(self) -> int | Tags | None:
         """The label, or the true tags."""
         return self.label if self.tags is None else self.tags
+
+    @property
+    def space(self) -> str:
+        """Whose pixels the edits are: "input" for the model's input, "original" for the image as it was given."""
+        return self.context.space
 
     @property
     def attacked(self) -> bool:
@@ -164,7 +170,8 @@ class Result:
     def __repr__(self) -> str:
         shown = ("index", "id", "label", "tags", "target", "status", "edits", "predicted", "confidence", "queries")
         record = self.record()
-        fields = (f"{name}={record[name]!r}" for name in (*shown, "reason") if record[name] is not None)
+        record["space"] = None if self.space == "input" else self.space
+        fields = (f"{name}={record[name]!r}" for name in (*shown, "reason", "space") if record[name] is not None)
         return f"Result({', '.join(fields)})"
 
     def _repr_html_(self) -> str:

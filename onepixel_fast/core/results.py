@@ -35,8 +35,9 @@ class Results(Sequence[Result]):
         self._results = sorted(results, key=lambda result: (result.index, result.target or 0))
         self.classes = None if classes is None else tuple(classes)
         self.setup, self.planned = setup or Setup(), planned
-        self._context = Context(self.classes, self.setup.inputs.get("resize") if self.setup.space == "input" else None)
-        for result in self._results if any(self._context) else ():
+        space = self.setup.space
+        self._context = Context(self.classes, self.setup.inputs.get("resize") if space == "input" else None, space)
+        for result in self._results if self._context != Context() else ():
             object.__setattr__(result, "context", self._context)  # a copy of each would slow a large run's loading
 
     @overload

@@ -10,7 +10,7 @@ from onepixel_fast.core.curve import Curve
 from onepixel_fast.core.rates import Rate
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.setup import Setup
-from onepixel_fast.core.words import counted, html_table, text_table
+from onepixel_fast.core.words import EDITED, counted, html_table, text_table
 
 NOT_PROOF = '"Not found" is not proof that no attack exists: another search or a larger budget may find one.'
 NOT_BLACK_BOX = "This is no black-box result: the search read the graph's insides to screen its moves."
@@ -121,6 +121,7 @@ class Summary:
         rows.append(("Queries", f"{self.queries:,} ({self.evaluations:,} evaluated)"))
         if self.screened:
             rows.append(("Moves screened", f"{self.screened:,} (not counted as queries)"))
+        rows.append(("Edited", EDITED[self.setup.space]))
         if self.setup.reading:
             rows.append(("Output read as", self.setup.reading))
         if self.setup.fast_path:

@@ -6,6 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
+EDITED = {  # by space
+    "input": "pixels of the model's input, after any resize or crop",
+    "original": "pixels of each image as given, before the model's resize and crop",
+}
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

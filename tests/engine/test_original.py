@@ -1,5 +1,7 @@
 """`space="original"`, held against Pillow's own resize and a plain run of the model."""
 
+from itertools import product
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -166,6 +168,53 @@ def test_photos_that_finish_early_wait_on_disk(tmp_path, monkeypatch):
         assert np.array_equal(
             PIL.Image.open(tmp_path / result.png), apply_edits(PHOTOS[result.index % 5], result.edits)
         )
+
+
+def test_results_say_their_space_and_paint_the_photos(tmp_path):
+    results = attack(out=tmp_path)
+    for each in (results, opf.load_results(tmp_path), attack()):
+        assert {result.space for result in each} == {"original"}
+        assert "as given" in str(each.summary())
+    assert {result.space for result in attack(space="input")} == {"input"}
+    assert "as it was given" in (tmp_path / "report.html").read_text()
+    painted = results.adversarial(PHOTOS)
+    for result in results.successes():
+        assert answer(painted[result.index]) == result.predicted
+        assert np.array_equal(result.apply(PHOTOS[result.index]), painted[result.index])
+
+
+def test_verify_resizes_as_the_run_did(tmp_path):
+    count = len(attack(out=tmp_path).successes())
+    for model in (LINEAR, opf.load_model(LINEAR)):
+        verified = opf.verify_run(tmp_path, model)
+        assert (verified.successes, verified.failures, verified.carried_over) == (count, [], None)
+    other = opf.verify_run(tmp_path, LINEAR, filter="nearest").carried_over
+    assert other.count < count
+
+    manifest = tmp_path / "run.json"
+    manifest.write_text(manifest.read_text().replace('"bicubic"', '"nearest"'))
+    assert not opf.verify_run(tmp_path, LINEAR).passed
+
+
+def test_a_map_of_a_photo_equals_trying_each_edit():
+    photo, done = PHOTOS[0][:7, :13], []
+    model = opf.load_model(LINEAR, image_shape=SHAPE, **CROP)
+    found = opf.vulnerability_map(model, photo, space="original", progress=lambda _, total: done.append(total))
+    edits = np.array([(*at, *corner) for at in np.ndindex(7, 13) for corner in product((0, 255), repeat=3)])
+    scores = LINEAR(np.stack([served(apply_edits(photo, edit[None])) for edit in edits]))
+    margins = scores[:, found.label] - np.delete(scores, found.label, axis=1).max(axis=1)
+    assert np.array_equal(found.margin, margins.reshape(7, 13, 8).min(axis=2))
+    assert done[-1] == View(SHAPE, model.resize).readable(photo).sum() < 7 * 13
+    assert found.space == "original"
+    with pytest.raises(opf.InputError, match="4,194,304"):
+        opf.vulnerability_map(model, np.zeros((2000, 2100, 3), np.uint8), space="original")
+
+
+@pytest.mark.parametrize("options", [{"top": 2}, {"target": "all"}, {"multilabel": True}])
+def test_other_rules(options, tmp_path):
+    model = opf.load_model(LINEAR, image_shape=SHAPE, multilabel=options.pop("multilabel", None), **CROP)
+    assert opf.attack(model, PHOTOS, space="original", pixels=5, budget=100, out=tmp_path, **options).successes()
+    assert opf.verify_run(tmp_path, model).passed
 
 
 def halves():
