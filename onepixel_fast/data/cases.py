@@ -131,7 +131,7 @@ class Cases(Sequence[Case]):
             return replace(case, problem=f"it is {height:,}x{width:,}, and a photo edited as given may have {limit}")
         else:
             case = replace(case, input_shape=self.shape)
-        return replace(case, image=image, mask=self.masks and self.masks.at(index, image.shape[:2]))
+        return replace(case, image=image, mask=self.masks.at(index, image.shape[:2]) if self.masks else None)
 
 
 def open_cases(

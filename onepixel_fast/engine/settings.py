@@ -1,6 +1,7 @@
 """How each image of a run is searched."""
 
-from dataclasses import asdict, dataclass, is_dataclass
+import json
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Self
 
 from onepixel_fast.core.case import SPACES
@@ -74,7 +75,9 @@ class Settings:
         return {
             "pixels": self.pixels,
             "strategy": self.strategy.name,
-            "strategy_settings": asdict(self.strategy) if is_dataclass(self.strategy) else {},
+            "strategy_settings": json.loads(json.dumps(self.strategy, default=_plain, skipkeys=True))
+            if is_dataclass(self.strategy)
+            else {},
             "budget": self.budget,
             "stop": self.stop,
             "seed": self.seed,
@@ -83,3 +86,10 @@ class Settings:
             "space": self.space,
             "rule": self.rule.describe(),
         }
+
+
+def _plain(value: Any) -> Any:
+    """A custom strategy's settings may hold anything."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return value.tolist() if hasattr(value, "tolist") else type(value).__name__

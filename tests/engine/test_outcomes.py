@@ -1,3 +1,6 @@
+import threading
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -158,3 +161,13 @@ def test_a_custom_strategy_cannot_change_what_it_is_given(field):
 
     with pytest.raises(ValueError, match="read-only"):
         opf.attack(Planted([(0, 0)]), DARK, strategy=Vandal([]), mask=np.ones((4, 4), bool))
+
+
+def test_a_custom_strategys_settings_may_hold_anything():
+    @dataclass(frozen=True)
+    class Odd(opf.Random):
+        table: object = None
+        lock: object = None
+
+    results = opf.attack(Linear(), noise(2), strategy=Odd(np.arange(2), threading.Lock()), budget=5)
+    assert results.setup.settings["strategy_settings"] == {"table": [0, 1], "lock": "lock"}
