@@ -171,7 +171,8 @@ def accuracies(images: list[list[Result]]) -> tuple[Rate, Rate]:
         clean = [(image[0].tags or (), image[0].clean_tags or ()) for image in tagged]
         changed = [{result.predicted or 0 for result in image if result.status == "fooled"} for image in tagged]
         attacked = [(truth, {*answer} ^ tags) for (truth, answer), tags in zip(clean, changed, strict=True)]
-        count = tagged[0][0].tag_count or 0
+        count = max(image[0].tag_count or 0 for image in tagged)
         return Rate.of_tags(clean, count), Rate.of_tags(attacked, count)
-    right = [image[0].clean_right for image in images if image[0].clean_right is not None]
-    return Rate.of(right), Rate(sum(right) - sum(_attempts(image)[0] > 0 for image in images), len(right))
+    scored = [image for image in images if image[0].clean_right is not None]
+    held = (bool(image[0].clean_right) and not _attempts(image)[0] for image in scored)
+    return Rate.of(bool(image[0].clean_right) for image in scored), Rate.of(held)

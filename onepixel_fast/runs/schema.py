@@ -185,4 +185,8 @@ def line_fault(record: Any, has_tags: bool) -> str | None:
         return "it lacks its image's shape, or a label of the run's kind"
     if record["label" if has_tags else "tags"] is not None:
         return "its label is not of the run's kind"
+    if has_tags and scored:
+        for tags in (record["tags"], record["clean_tags"] or [], {record["predicted"]} - {None}):
+            if len(set(tags)) != len(tags) or max(tags, default=0) >= (record["tag_count"] or 0):
+                return "it names a tag twice, or one that the model lacks"
     return None

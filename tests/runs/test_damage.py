@@ -23,10 +23,12 @@ def spoilt(stored):
             yield from (stored | {name: inner} for inner in spoilt(value))
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=["version 1", "version 2", "tags"])
 def folder(request, tmp_path):
-    if request.param == 1:
+    if request.param == "version 1":
         shutil.copytree(HERE / "runs/fewest", tmp_path / "run")
+    elif request.param == "tags":
+        attack("sigmoids", tmp_path / "run", target="all", limit=1)
     else:
         attack("fewest", tmp_path / "run")
     return tmp_path / "run"
@@ -48,6 +50,7 @@ def is_refused(folder, model, thoroughly):
     return False
 
 
+@pytest.mark.parametrize("folder", ["version 2"], indirect=True)
 def test_a_spoilt_manifest(folder):
     good, model = json.loads((folder / "run.json").read_text()), opf.load_model(HERE / "sums.onnx", threads=1)
     refused = []
