@@ -11,6 +11,11 @@ class Link(IntEnum):
     SCATTER = 1
     HALO = 2
 
+def live_edits(
+    images: NDArray[np.uint8], slots: NDArray[np.int32], edits: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Each candidate's edits that change its image, then some in the row just past it; and how many change it."""
+
 class Indexer:
     def __init__(
         self,

@@ -94,6 +94,53 @@ cdef object checked(table, Py_ssize_t length, int lowest, int highest):
     return table % (highest + 2)
 
 
+cdef void find_live(
+    const uint8_t* image, int width, int channels, const int32_t* edits, Py_ssize_t count,
+    int64_t* named_at, int64_t candidate, vector[const int32_t*]& live,
+) noexcept nogil:
+    """The edits that change the image: the last at each pixel, if its colour is new."""
+    cdef Py_ssize_t j, c, pixel
+    cdef const int32_t* edit
+    cdef bint differs
+    live.clear()
+    for j in range(count - 1, -1, -1):
+        edit = edits + j * (2 + channels)
+        pixel = <Py_ssize_t>edit[0] * width + edit[1]
+        if count > 1:
+            if named_at[pixel] == candidate:
+                continue
+            named_at[pixel] = candidate
+        differs = False
+        for c in range(channels):
+            differs |= image[pixel * channels + c] != edit[2 + c]
+        if differs:
+            live.push_back(edit)
+
+
+def live_edits(const uint8_t[:, :, :, ::1] images, const int32_t[::1] slots, const int32_t[:, :, ::1] edits):
+    cdef int height = images.shape[1], width = images.shape[2], channels = images.shape[3]
+    cdef Py_ssize_t count = edits.shape[1], i, j
+    if count == 0:
+        raise ValueError("no edits")
+    check_edits(slots, edits, images.shape[0], height, width, channels)
+    packed = cnp.PyArray_ZEROS(3, [edits.shape[0], count, 2 + channels], cnp.NPY_INT32, False)
+    counts = cnp.PyArray_EMPTY(1, [edits.shape[0]], cnp.NPY_INT32, False)
+    cdef int32_t[:, :, ::1] out = packed
+    cdef int32_t[::1] kept = counts
+    cdef vector[const int32_t*] live
+    cdef vector[int64_t] named_at
+    named_at.assign(<Py_ssize_t>height * width if count > 1 else 0, -1)
+    with nogil:
+        for i in range(edits.shape[0]):
+            find_live(&images[slots[i], 0, 0, 0], width, channels, &edits[i, 0, 0], count, named_at.data(), i, live)
+            kept[i] = live.size()
+            for j in range(kept[i]):
+                memcpy(&out[i, j, 0], live[j], (2 + channels) * sizeof(int32_t))
+            for j in range(kept[i], count):
+                out[i, j, 0] = height
+    return packed, counts
+
+
 @cython.final
 cdef class Indexer:
     """One thread's index builder. Region 0 is the image itself."""
@@ -152,7 +199,7 @@ cdef class Indexer:
         with nogil:
             self.begin(slots[0])
             for i in range(edits.shape[0]):
-                self.find_live(&images[slots[i], 0, 0, 0], &edits[i, 0, 0], edits.shape[1])
+                self.list_colours(&images[slots[i], 0, 0, 0], &edits[i, 0, 0], edits.shape[1])
                 for j in range(self.regions.size()):
                     self.spread(self.regions[j])
                 for j in range(self.rows.size()):
@@ -193,27 +240,15 @@ cdef class Indexer:
             region = &self.regions[links.sought]
             restart(links.side, 1, slot * region.height * region.width if links.link == HALO else 0)
 
-    cdef void find_live(self, const uint8_t* image, const int32_t* edits, Py_ssize_t count) noexcept nogil:
-        """Keep the edits that change the image: the last at each pixel, if its colour is new."""
-        cdef Py_ssize_t j, c, pixel
+    cdef void list_colours(self, const uint8_t* image, const int32_t* edits, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t c
         cdef const int32_t* edit
-        cdef bint differs
-        self.live.clear()
         self.candidates += 1
-        for j in range(count - 1, -1, -1):
-            edit = edits + j * (2 + self.channels)
-            pixel = <Py_ssize_t>edit[0] * self.width + edit[1]
-            if self.named_at[pixel] == self.candidates:
-                continue
-            self.named_at[pixel] = self.candidates
-            differs = False
+        find_live(image, self.width, self.channels, edits, count, self.named_at.data(), self.candidates, self.live)
+        for edit in self.live:
             for c in range(self.channels):
-                differs |= image[pixel * self.channels + c] != edit[2 + c]
-            if differs:
-                self.live.push_back(edit)
-                for c in range(self.channels):
-                    tail(self.colours, self.channels)[c] = 256 * c + edit[2 + c]
-                self.colours.used += self.channels
+                tail(self.colours, self.channels)[c] = 256 * c + edit[2 + c]
+            self.colours.used += self.channels
 
     # The loops below avoid branches, which the ragged edge of a cone would make hard to predict.
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 import onnxruntime as ort
 
 from onepixel_fast.classifiers.graph_file import load_graph
@@ -59,7 +60,10 @@ class CardSession:
 
     def __init__(self, path: Path) -> None:
         self._session = open_session(path, "cuda", threads=1)
-        self.stranded = stranded_operators(self._session, load_graph(path).graph)
+        graph = load_graph(path).graph
+        self.stranded = stranded_operators(self._session, graph)
+        # The CPU computes such a graph in float32, and a GPU as it is written.
+        self.in_half = any(value.dtype == ir.DataType.FLOAT16 for value in graph.initializers.values())
         self.spare: ort.InferenceSession | None = None
 
     def run(self, names: list[str], feed: dict[str, Any], least: bool) -> list[Any]:

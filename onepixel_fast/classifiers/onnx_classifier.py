@@ -176,10 +176,12 @@ class OnnxClassifier(Classifier):
         def on_card(card: cuda.CardSession) -> bool:
             twin._card = card
             sides = [as_computed(side, self.score_kind) for side in (twin.scores(images), on_cpu)]
-            return cuda.matches_cpu(sides[0], sides[1], self.precision)
+            return cuda.matches_cpu(sides[0], sides[1], np.dtype(np.float16) if card.in_half else self.precision)
 
         self._card = cuda.proven_session(self._card, self.path, self._session, self._wanted_device, on_card)
         self.device = "cuda" if self._card else "cpu"
+        if self._card and self._card.in_half:
+            self.precision = np.dtype(np.float16)
 
     def _best_batch(self, shape: ImageShape) -> int:
         return self.fixed_batch or 1 << (max(1, _BATCH_VALUES[self.device] // math.prod(shape)).bit_length() - 1)

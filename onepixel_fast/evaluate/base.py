@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from onepixel_fast.classifiers.runtime import brief
+from onepixel_fast.classifiers.runtime import brief, out_of_memory
 from onepixel_fast.core.edits import Edits, Image, Scores
 
 Built = TypeVar("Built")
@@ -38,6 +38,10 @@ class Declined(Exception):
     """A fast path does not apply. The message says why, for `onepixel inspect`."""
 
 
+class TooFull(Declined):
+    """Memory ran out, which is no fault of ours."""
+
+
 class Fault(Declined):
     """A fast path should have applied, and our own code failed."""
 
@@ -55,6 +59,8 @@ def attempt(build: Callable[[], Built]) -> Built:
     except Declined:
         raise
     except Exception as error:  # onnx, onnx-ir and ONNX Runtime share no narrower base
+        if out_of_memory(error):
+            raise TooFull("memory is too full for it") from None
         logging.getLogger(__name__).debug("A fast path failed", exc_info=True)
         raise Fault(f"the rewritten graph does not run: {brief(error)}") from error
 

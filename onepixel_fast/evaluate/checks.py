@@ -21,6 +21,10 @@ from onepixel_fast.evaluate.lanes import Pace
 AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 
 _CHECKED_PIXELS = 6
+_CHECKED_CHUNK = 256  # holds all the candidates, however much their edits weigh
+_EFFECT_SHARE = 0.05  # of the largest effect, by which a path may miss
+_ROUNDING, _SIGMOID_ROUNDING, _HALF_ROUNDING = 1e-5, 5e-5, 1e-2
+_BEHIND, _HALF_BEHIND = 30, 8  # classes further behind have probabilities that are mostly rounding
 _RACE_SECONDS = 0.01  # the least that one timing should last
 _RACE_ROUNDS, _LONGEST_RACE = 4, 1.0
 _RESOLVED_LOG_ODDS = 7
@@ -33,35 +37,61 @@ def random_edits(shape: ImageShape, candidates: int, pixels: int) -> Edits:
 
 
 class Check:
-    """Three candidates on two images, in one batch, with edits in every corner and a pixel named twice."""
+    """Two pairs of candidates, each on one image, with edits in every corner, a pixel named twice, and none at all.
 
-    def __init__(self, classifier: OnnxClassifier, shape: ImageShape, exact: bool) -> None:
+    A few pixels may move the scores by less than `agree` allows, so what differs within each pair is compared too.
+    """
+
+    def __init__(self, classifier: OnnxClassifier, shape: ImageShape) -> None:
         self._images = probe_images(shape)[[0, -1]]
-        self._slots = np.array([1, 0, 1], np.int32)
-        self._edits = random_edits(shape, len(self._slots), _CHECKED_PIXELS)
-        self._edits[0, :4, :2] = [(y, x) for y in (0, shape.height - 1) for x in (0, shape.width - 1)]
-        self._edits[1, 0, :2] = self._edits[1, 1, :2]
-        painted = [apply_edits(self._images[slot], edits) for slot, edits in zip(self._slots, self._edits, strict=True)]
+        self._slots = np.array([1, 0, 1, 0], np.int32)
+        self._edits = edits = random_edits(shape, len(self._slots), _CHECKED_PIXELS)
+        edits[0, :4, :2] = [(y, x) for y in (0, shape.height - 1) for x in (0, shape.width - 1)]
+        edits[1, 0, :2] = edits[1, 1, :2]
+        edits[3, :, 2:] = self._images[0, edits[3, :, 0], edits[3, :, 1]]
+        painted = [apply_edits(self._images[slot], each) for slot, each in zip(self._slots, edits, strict=True)]
         self._expected = classifier.scores(np.stack(painted))
         self._tags = classifier.multilabel
         self._lone_sigmoid = classifier.score_kind == "probabilities" and classifier.class_count == 2
-        # TF32 keeps as many bits as float16.
-        self._precision = np.dtype(np.float16) if classifier.device == "cuda" and not exact else classifier.dtype
+        self._precision = classifier.precision if classifier.device == "cuda" else classifier.dtype
+        self._coarse = np.float16 in (classifier.precision, classifier.dtype)
 
     def __call__(self, path: AnyPath, *, freed: bool = True) -> AnyPath:
         """A graph whose batch was `freed` must get the candidates together, even if its own chunks are smaller."""
-        pace = path.pace._replace(threads=1, chunk=4 * _CHECKED_PIXELS if freed else path.pace.chunk)
+        if isinstance(path, ConePath) and path.painter:  # which would otherwise take these candidates from the cone
+            self(path.painter)
+            self(dataclasses.replace(path, painter=None))
+        else:
+            self._checked_scores(path, freed)
+        return path
+
+    def sharpen(self, widened: DensePath) -> None:
+        """In float16 a GPU's rounding is as large as an effect. From now on, the graph in float32 is the reference."""
+        self._expected = self._checked_scores(widened, freed=True)
+        self._precision, self._coarse = np.dtype(np.float32), False
+
+    def _checked_scores(self, path: AnyPath, freed: bool) -> Scores:
+        pace = path.pace._replace(threads=1, chunk=_CHECKED_CHUNK if freed else path.pace.chunk)
         evaluator = dataclasses.replace(path, pace=pace).evaluator(len(self._images))
         for slot, image in enumerate(self._images):
             evaluator.load(slot, image)
-        sides = self._expected, evaluator.scores(self._slots, self._edits)
-        if self._tags:
-            sides = _anchored(sides[0]), _anchored(sides[1])
-        elif self._lone_sigmoid:
-            sides = _resolved(sides[0]), _resolved(sides[1])
-        if not agree(*sides, self._precision):
+        scores = evaluator.scores(self._slots, self._edits)
+        sides, rounding = (self._expected, scores), _HALF_ROUNDING if self._coarse else _ROUNDING
+        if self._tags or self._lone_sigmoid:
+            resolve = _anchored if self._tags else _resolved
+            sides, rounding = (resolve(sides[0]), resolve(sides[1])), max(rounding, _SIGMOID_ROUNDING)
+        if not (agree(*sides, self._precision) and _same_effects(*sides, rounding)):
             raise Fault("the rewritten graph gives other scores than the untouched model")
-        return path
+        return scores
+
+
+def _same_effects(expected: Scores, scores: Scores, rounding: float) -> bool:
+    """The first half of the rows against the second. `rounding` is a share of the scores' size."""
+    behind = _HALF_BEHIND if rounding == _HALF_ROUNDING else _BEHIND
+    leads = [np.maximum(side - side.max(axis=1, keepdims=True), -behind) for side in (expected, scores)]
+    wanted, got = (np.nan_to_num(np.subtract(*np.split(side, 2))) for side in leads)
+    size = max(np.nan_to_num(abs(side)).max() for side in (expected, scores))
+    return bool(abs(got - wanted).max() <= _EFFECT_SHARE * abs(wanted).max() + rounding * size)
 
 
 def check_screen(path: ConePath) -> ConePath:

@@ -23,8 +23,12 @@ class DensePath:
     encoding: Encoding
     pace: Pace
 
+    @property
+    def usual_slots(self) -> int:
+        return slots_for(math.prod(self.shape) * self.encoding.table.itemsize)
+
     def evaluator(self, slots: int | None = None) -> "DenseEvaluator":
-        return DenseEvaluator(self, slots or slots_for(math.prod(self.shape) * self.encoding.table.itemsize))
+        return DenseEvaluator(self, slots or self.usual_slots)
 
 
 class DenseEvaluator:

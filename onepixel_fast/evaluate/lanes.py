@@ -1,7 +1,7 @@
 """Spreading a call's candidates over threads, in chunks that suit the processor's cache.
 
 Each thread runs the shared session single-threaded. That scales better than threads inside each of a
-cone's small operators, and on a GPU it builds the next chunk's indices while one runs.
+cone's small operators, and on a GPU the host prepares one chunk while another runs.
 """
 
 import math
@@ -13,19 +13,18 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from onepixel_fast.classifiers.runtime import out_of_memory, padded_size
 from onepixel_fast.core.edits import Edits, Scores
 from onepixel_fast.evaluate.base import Slots
 
 State = TypeVar("State")
 Job = TypeVar("Job")
 
-_OUT_OF_MEMORY = ("failed to allocate", "out of memory", "alloc_failed", "bad_alloc", "available memory of")
-
 
 class Pace(NamedTuple):
     threads: int
     chunk: int  # the most candidates in one run
-    pad: bool = False  # each new batch size makes cuDNN plan again, so a GPU sees only powers of two
+    pad: bool = False  # each new batch size makes cuDNN plan again, so a GPU sees only a few
     least: int = 1  # fewer candidates than this take less time than waking another thread
     cached: bool = False  # a run's buffers fit in one core's own cache
 
@@ -72,18 +71,17 @@ class Lanes(Generic[State]):
 
         def work(state: State, span: range) -> None:
             rows: slice | np.ndarray = slice(span.start, span.stop)
-            if self._pad:
-                rows = np.resize(span, 1 << (len(span) - 1).bit_length())
+            if self._pad and (size := min(padded_size(len(span), self.chunk), chunk)) != len(span):
+                rows = np.arange(span.start, span.start + size).clip(max=span.stop - 1)
             parts[span.start] = score(state, slots[rows], edits[rows])[: len(span)]
 
         while True:
-            chunk = max(1, int(self.chunk / weight))
+            chunk = max(1, self.chunk >> math.ceil(math.log2(weight)) if self._pad else int(self.chunk / weight))
             try:
                 self.each(work, self._spans(len(slots), chunk))
-                return np.concatenate([parts[start] for start in sorted(parts)])
+                return parts[0] if len(parts) == 1 else np.concatenate([parts[start] for start in sorted(parts)])
             except Exception as error:  # ONNX Runtime's errors share no narrower base
-                exhausted = isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
-                if chunk == 1 or not exhausted:
+                if chunk == 1 or not out_of_memory(error):
                     raise
                 self.chunk //= 2
                 parts.clear()

@@ -1,7 +1,10 @@
 """Opening the ways to score a model's candidates: as it is, simplified, or through the cone."""
 
+import contextlib
+import copy
 import dataclasses
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,9 +17,10 @@ from numpy.typing import NDArray
 from onepixel_fast.classifiers.base import Classifier
 from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
-from onepixel_fast.classifiers.runtime import open_session
+from onepixel_fast.classifiers.runtime import open_session, stranded_operators
 from onepixel_fast.classifiers.scores import ScoreKind, decode
 from onepixel_fast.core.edits import ImageShape, Scores
+from onepixel_fast.evaluate.base import Declined, attempt
 from onepixel_fast.evaluate.cone.costs import COSTS
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.cone.levels import levels
@@ -24,6 +28,7 @@ from onepixel_fast.evaluate.cone.pool import CleanRun, clean_graph
 from onepixel_fast.evaluate.cone.rewrite import Rewrite, rewrite
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.graph.dequantise import is_quantised
+from onepixel_fast.evaluate.graph.for_cuda import reword_for_cuda
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.passes import free_batch
 from onepixel_fast.evaluate.graph.simplify import forget_shapes, save, scratch_folder, simplify, unchanged_files
@@ -68,18 +73,33 @@ class Simplified:
         self._classifier, self._shape, self._exact = classifier, shape, exact
         self.device, encoding = classifier.device, classifier.encoding(shape)
         self._model, stripped = simplify(classifier, encoding, in_float)
+        self._costs = COSTS[classifier.device]
+        if self._costs.fixed_blocks:
+            reword_for_cuda(self._model)
+        self.stranded: set[str] = set()  # operators that a GPU's sessions have left to the CPU
         graph = self._model.graph
         self._kind: ScoreKind = "logits" if stripped else classifier.score_kind
         dtype = (graph.inputs[0].dtype or ir.DataType.FLOAT).numpy()
         self._encoding = dataclasses.replace(encoding, table=encoding.table.astype(dtype))
         self.quantised = is_quantised(graph)
-        self.in_float = not self.quantised and all(
-            each.dtype != ir.DataType.FLOAT16 for each in graph.initializers.values()
-        )
-        self._costs = COSTS[classifier.device]
         self._batch = static_shape(graph.inputs[0])[0]
         self.cost = max(sum(map(self._costs.dense, graph)) / self._batch, 1)  # estimated nanoseconds of a plain pass
         free_batch(graph, self._batch)
+
+    def in_full_precision(self) -> "Simplified":
+        """The same graph, for sessions that never multiply in TF32."""
+        if self._exact or self.device == "cpu":
+            return self
+        twin = copy.copy(self)
+        twin._exact = True
+        return twin
+
+    @cached_property
+    def painting(self) -> Rewrite | None:
+        """For a GPU, a cone that ends at once. It paints on the device, so no image crosses."""
+        with contextlib.suppress(Declined):
+            return attempt(lambda: self.rewrite(1, end=0)) if self._costs.fixed_blocks else None
+        return None
 
     def rewrite(self, pixels: int, end: int | None = None, few: bool = False) -> Rewrite:
         """`few` plans for runs of only a few candidates, such as the best of a screened round."""
@@ -106,7 +126,21 @@ class Simplified:
             rewritten.one_image,
             pixels,
             pace,
+            pair_weight=None if rewritten.pair_values is None else rewritten.pair_values / rewritten.widest,
         )
+
+    def painter(self, clean: CleanRun | None = None) -> ConePath:
+        if self.painting is None:
+            raise Declined("the image cannot be painted in the graph")
+        return dataclasses.replace(self.cone(self.painting, 1, clean), sparse=False)
+
+    def exact_cone(self, rewritten: Rewrite, pixels: int, clean: CleanRun | None = None) -> ConePath:
+        """With a painter, where there is one, for candidates whose blocks would cost more than whole maps."""
+        if self.painting is None:
+            return self.cone(rewritten, pixels, clean)
+        cone = self.cone(rewritten, pixels, clean or self.clean([rewritten, self.painting]))
+        most = int(pixels * self.cost / rewritten.cost)
+        return dataclasses.replace(cone, painter=self.painter(cone.clean), most_pixels=most)
 
     def dense_pace(self) -> Pace:
         graph = self._model.graph
@@ -137,7 +171,10 @@ class Simplified:
     def _session(self, model: ir.Model, cached: bool = False) -> ort.InferenceSession:
         with scratch_folder() as folder:
             save(model, path := folder / "graph.onnx")
-            return _open(self._classifier, path, self._exact, cached)
+            session = _open(self._classifier, path, self._exact, cached)
+        if self.device == "cuda":
+            self.stranded.update(stranded_operators(session, model.graph))
+        return session
 
 
 def _open(classifier: OnnxClassifier, path: Path, exact: bool, cached: bool = False) -> ort.InferenceSession:

@@ -1,23 +1,25 @@
 """Choosing the fastest path that agrees with the untouched model."""
 
 import contextlib
-import dataclasses
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal
+
+import numpy as np
 
 from onepixel_fast.classifiers.base import Classifier
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Built, Declined, Evaluator, Fault, attempt
-from onepixel_fast.evaluate.checks import Check, check_screen, faster
+from onepixel_fast.evaluate.checks import AnyPath, Check, check_screen, faster
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.cone.pool import CleanRun
 from onepixel_fast.evaluate.cone.rewrite import Rewrite
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.paths import Simplified, through_classifier, through_original
+from onepixel_fast.evaluate.retreat import Retreating
 from onepixel_fast.evaluate.screen import Screen, ScreenedEvaluator
 
 _HOPELESS_GAIN = 1.05  # below this estimated gain the cone is not built,
@@ -28,6 +30,7 @@ _SCREEN_GAIN = 3.0  # a level must be estimated this much cheaper than an exact 
 @dataclass(frozen=True)
 class Plan:
     path: DensePath | ConePath
+    spare: DensePath  # the untouched model, for when memory runs out
     notes: dict[str, str]  # for people to read
     reason: str | None = None  # why there is no cone
     fault: str | None = None  # a fast path failed through a bug of ours
@@ -35,6 +38,7 @@ class Plan:
     screen: Screen | None = None
     screen_costs: tuple[float, ...] = ()  # the same for a screened move at each level, narrowest first
     no_screen: str | None = None  # why there is none, if one was asked for
+    reduced: bool = False  # it multiplies in TF32, so its scores compare only with its own
 
     @property
     def kind(self) -> Literal["cone", "dense"]:
@@ -42,7 +46,11 @@ class Plan:
 
     def evaluator(self, slots: int | None = None) -> Evaluator:
         """A `ScreenedEvaluator` if the plan has a screen."""
-        return ScreenedEvaluator(self.path, self.screen, slots) if self.screen else self.path.evaluator(slots)
+        if self.screen:
+            return ScreenedEvaluator(self.path, self.screen, self.spare, slots)
+        if self.path is self.spare:
+            return self.path.evaluator(slots)
+        return Retreating(self.path.evaluator, self.spare, slots or self.path.usual_slots, slots or 1)
 
 
 def pixel_bucket(pixels: int) -> int:
@@ -59,7 +67,7 @@ def make_plan(
         return _Planner(classifier, shape, pixel_bucket(pixels), exact, screened).plan()
     reason = getattr(classifier, "untouched_only", "the model is not an ONNX graph")
     path = through_classifier(classifier, shape)
-    return Plan(path, {"No cone": reason}, reason, no_screen=reason if screened else None)
+    return Plan(path, path, {"No cone": reason}, reason, no_screen=reason if screened else None)
 
 
 class _Planner:
@@ -68,7 +76,9 @@ class _Planner:
     def __init__(self, classifier: OnnxClassifier, shape: ImageShape, pixels: int, exact: bool, screened: bool) -> None:
         self._classifier, self._shape, self._pixels = classifier, shape, pixels
         self._exact, self._screened = exact, screened
-        self._check = Check(classifier, shape, exact)
+        self._check = Check(classifier, shape)
+        self._spare = through_classifier(classifier, shape)
+        self._reduced = classifier.device == "cuda" and not exact
         self._notes: dict[str, str] = {}
         self._reason: str | None = None
         self._fault: str | None = None
@@ -94,7 +104,16 @@ class _Planner:
         notes["Screen"] = notes["Screen"] and f"a move costs about {notes['Screen']} of a plain pass, by level"
         stated = {name: note for name, note in notes.items() if note}
         return Plan(
-            path, stated, self._reason, self._fault, self._move_cost, self._screen, self._screen_costs, no_screen
+            path,
+            self._spare,
+            stated,
+            self._reason,
+            self._fault,
+            self._move_cost,
+            self._screen,
+            self._screen_costs,
+            no_screen,
+            self._reduced and path is not self._spare,
         )
 
     def _path(self) -> DensePath | ConePath:
@@ -107,6 +126,7 @@ class _Planner:
             simplified = self._attempt(lambda: Simplified(classifier, shape, self._exact))
             pace = simplified.dense_pace()
             path = self._fastest(simplified)
+            self._notes["Left to the CPU"] = ", ".join(sorted(simplified.stranded))
             if self._screen and not self._freed and classifier.fixed_batch not in (None, 1):
                 self._screen.exact_clean = False  # the clean run's batch of one has not been checked
             return path
@@ -115,26 +135,42 @@ class _Planner:
         if self._screen:  # the simplified graph has not shown that it gives the model's scores
             self._screen.exact_clean = False
         try:
-            return self._attempt(
-                lambda: self._check(through_original(classifier, shape, self._exact, pace), freed=False)
-            )
+            original = partial(through_original, classifier, shape, pace=pace)
+            checked = self._attempt(lambda: self._check(original(exact=True), freed=False))
+            return self._attempt(lambda: original(exact=False)) if self._reduced else checked
         except Declined:
-            return through_classifier(classifier, shape)
+            return self._spare
+
+    def _proven(self, simplified: Simplified, build: Callable[[Simplified], AnyPath], freed: bool = True) -> AnyPath:
+        """TF32 would blur what the check looks for, so the same graph is first opened and checked without it."""
+        full = simplified.in_full_precision()
+        if full is not simplified:
+            self._check(build(full), freed=freed)
+            return build(simplified)
+        return self._check(build(simplified), freed=freed)
 
     def _fastest(self, simplified: Simplified) -> DensePath | ConePath:
+        if simplified.device == "cuda" and self._classifier.precision == np.float16:
+            with contextlib.suppress(Declined):
+                attempt(lambda: self._check.sharpen(simplified.in_full_precision().dense()))
         rewritten = self._promising_cone(simplified)
         shared = self._plan_screen(simplified, rewritten) if self._screened else None
         if rewritten is None:
             return self._whole_maps(simplified)
+
+        def build(graph: Simplified) -> ConePath:
+            return graph.exact_cone(rewritten, self._pixels, shared if graph is simplified else None)
+
         try:
-            cone = attempt(lambda: self._check(simplified.cone(rewritten, self._pixels, shared)))
+            cone = attempt(lambda: self._proven(simplified, build))
         except Fault as fault:
             self._reason = str(fault)
             path = self._whole_maps(simplified)
             if self._freed and not simplified.quantised:  # or else a known limit explains it
                 self._fault = self._fault or fault.report()
             return path
-        if simplified.cost < _CERTAIN_GAIN * rewritten.cost and not faster(cone, rival := self._whole_maps(simplified)):
+        marginal = simplified.cost < _CERTAIN_GAIN * rewritten.cost
+        if marginal and not attempt(partial(faster, cone, rival := cone.painter or self._whole_maps(simplified))):
             self._reason = f"it was timed and saves nothing; it stops {rewritten.stop}"
             return rival
         self._notes.update({"Cone reaches": rewritten.reach, "Cone stops": rewritten.stop})
@@ -153,17 +189,17 @@ class _Planner:
 
     def _whole_maps(self, simplified: Simplified) -> DensePath | ConePath:
         self._freed = True
-        if simplified.device == "cuda":  # a cone that ends at once paints on the device, so no image crosses
+        if simplified.painting:
             with contextlib.suppress(Declined):
-                painter = attempt(lambda: simplified.cone(simplified.rewrite(self._pixels, end=0), self._pixels))
-                return attempt(lambda: self._check(dataclasses.replace(painter, sparse=False)))
-        dense = self._attempt(simplified.dense)
+                return attempt(lambda: self._proven(simplified, Simplified.painter))
+        dense = cache(Simplified.dense)
+        self._attempt(lambda: dense(simplified))
         with contextlib.suppress(Fault):
-            return attempt(lambda: self._check(dense))
+            return attempt(lambda: self._proven(simplified, dense))
         self._freed = False
         # Simplifying may move a quantised graph's rounding, which is no fault.
         path = (attempt if simplified.quantised else self._attempt)(
-            lambda: self._check(simplified.at_own_batch(dense), freed=False)
+            lambda: self._proven(simplified, lambda graph: graph.at_own_batch(dense(graph)), freed=False)
         )
         self._reason = "the graph's batch size cannot be freed"
         return path
@@ -172,7 +208,7 @@ class _Planner:
         """Gives the clean run, if the exact cone can share it."""
         try:
             twin = simplified
-            if twin is None or not twin.in_float:
+            if twin is None or twin.quantised:
                 twin = self._attempt(lambda: Simplified(self._classifier, self._shape, self._exact, in_float=True))
                 cone = None
             rewrites = self._attempt(twin.screens)
@@ -181,7 +217,7 @@ class _Planner:
             paying = list({each.cost: each for each in rewrites if each.cost < dearest}.values())
             if not paying:
                 raise Declined(f"it would save too little; it stops {rewrites[0].stop}")
-            clean = self._attempt(lambda: twin.clean([*paying, *([cone] if cone else [])]))
+            clean = self._attempt(lambda: twin.clean([*paying, *filter(None, [cone, cone and twin.painting])]))
             narrowest = self._attempt(lambda: _open_level(twin, paying[0], clean))
         except Declined as reason:
             self._no_screen = str(reason)

@@ -3,12 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from onepixel_fast.core.edits import Edits, Image, Scores
-from onepixel_fast.evaluate.base import Declined, Fault, Slots, attempt, slots_for
+from onepixel_fast.evaluate.base import Declined, Fault, Slots, TooFull, attempt
 from onepixel_fast.evaluate.cone.evaluator import ConeEvaluator, ConePath
 from onepixel_fast.evaluate.cone.pool import CleanRun, Pool
 from onepixel_fast.evaluate.dense import DenseEvaluator, DensePath
+from onepixel_fast.evaluate.retreat import Retreating
 
 
 class Screen:
@@ -30,21 +32,22 @@ class Screen:
                 try:
                     self._opened[number] = attempt(self._openers[number])
                 except Declined as reason:
-                    logging.getLogger(__name__).warning(Fault(reason).report())
+                    line = f"A level of the screen is left out: {reason}."
+                    logging.getLogger(__name__).warning(line if isinstance(reason, TooFull) else Fault(reason).report())
                     self._opened[number] = None
                 del self._openers[number]  # the last one lets go of the simplified graph
             return self._opened[number]
 
 
-class ScreenedEvaluator:
-    """An exact evaluator that can also screen. One clean run of a held image serves it and every level."""
+class _Levels:
+    """One clean run of a held image serves the exact path and every level."""
 
-    def __init__(self, path: ConePath | DensePath, screen: Screen, slots: int | None) -> None:
-        self.slots = slots or slots_for(screen.clean.bytes_per_image)
+    def __init__(self, path: ConePath | DensePath, screen: Screen, slots: int) -> None:
+        self.slots = slots
         self._screen, self._pool = screen, Pool(screen.clean, self.slots, path.pace.threads)
         self._exact: ConeEvaluator | DenseEvaluator
         if isinstance(path, ConePath) and path.clean is screen.clean:
-            self._exact = ConeEvaluator(path, self._pool)
+            self._exact = path.on(self._pool)
         else:
             self._exact = path.evaluator(self.slots)
         self.batch, self.sparse = self._exact.batch, self._exact.sparse
@@ -61,8 +64,18 @@ class ScreenedEvaluator:
         return self._pool.scores(slots) if self._screen.exact_clean else self._exact.held_scores(slots)
 
     def screen(self, level: int, slots: Slots, edits: Edits) -> Scores:
-        """Like `scores`, but approximate. An edit that matches the held image gives the level's score of that image."""
         if level not in self._levels:
             path = self._screen.level(level)
-            self._levels[level] = ConeEvaluator(path, self._pool) if path else self._exact
+            self._levels[level] = path.on(self._pool) if path else self._exact
         return self._levels[level].scores(slots, edits)
+
+
+class ScreenedEvaluator(Retreating[_Levels]):
+    """An exact evaluator that can also screen."""
+
+    def __init__(self, path: ConePath | DensePath, screen: Screen, spare: DensePath, slots: int | None) -> None:
+        super().__init__(partial(_Levels, path, screen), spare, slots or screen.clean.usual_slots, slots or 1)
+
+    def screen(self, level: int, slots: Slots, edits: Edits) -> Scores:
+        """Like `scores`, but approximate. An edit that matches the held image gives the level's score of that image."""
+        return self._answer(lambda exact: exact.scores(slots, edits), lambda fast: fast.screen(level, slots, edits))

@@ -46,7 +46,7 @@ def test_work_too_small_to_share_stays_on_the_calling_thread():
     assert threads == [threading.current_thread()]
 
 
-def test_a_gpu_sees_only_powers_of_two():
+def test_a_gpu_sees_only_a_few_sizes():
     sizes = []
     assert np.array_equal(
         run(Pace(1, 16, pad=True), lambda slots: sizes.append(len(slots)) or echo(slots)), echo(SLOTS)

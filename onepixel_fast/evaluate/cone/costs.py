@@ -27,6 +27,7 @@ class Costs:
     row: float  # building an index and following it
     operator: float  # a candidate's share of starting an operator
     scatters: bool  # whether adding into rows is fast and repeatable
+    fixed_blocks: bool = False  # the graph derives its own indices, and gives every edit as many rows
     byte_product: float | None = None  # one multiply-add in 8 bits, where the runtime has it
     candidates: int = 12  # how many share a run of a large model
 
@@ -79,6 +80,6 @@ class Costs:
 COSTS = {
     # One AVX-512 core. Narrower processors multiply more slowly still, which favours the cone.
     "cpu": Costs(product=0.0072, element=0.085, row=3.5, operator=50, scatters=True, byte_product=0.002),
-    # An H100 at TF32, from its arithmetic rate and its memory and bus bandwidths.
-    "cuda": Costs(product=1.6e-5, element=0.003, row=0.3, operator=3, scatters=False),
+    # An H100 at TF32, from its arithmetic rate and its memory bandwidth.
+    "cuda": Costs(product=1.6e-5, element=0.003, row=0.04, operator=3, scatters=False, fixed_blocks=True),
 }

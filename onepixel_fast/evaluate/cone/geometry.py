@@ -59,6 +59,15 @@ class Region:
         return self.height * self.width
 
     @cached_property
+    def block(self) -> tuple[int, int]:
+        """The height and width that hold any pixel's rectangle."""
+        return longest(self.y_spans), longest(self.x_spans)
+
+    @property
+    def block_area(self) -> int:
+        return self.block[0] * self.block[1]
+
+    @cached_property
     def reach(self) -> tuple[Reach, Reach]:
         return _reach(self.y_spans, self.height), _reach(self.x_spans, self.width)
 
@@ -85,6 +94,10 @@ class Region:
         """With the `side` rows and columns nearest to the pixel."""
         y_reach, x_reach = map(np.ones_like, self.reach)
         return self.union(Region.covering(y_reach, x_reach, self.centres).capped(side))
+
+
+def longest(spans: Table) -> int:
+    return max(int(np.diff(spans).max()), 1)
 
 
 def reads_any(reach: Reach, table: Table) -> Reach:

@@ -12,7 +12,7 @@ from onepixel_fast.classifiers.encoding import Encoding
 from onepixel_fast.classifiers.runtime import Device
 from onepixel_fast.classifiers.scores import ScoreKind, decode
 from onepixel_fast.core.edits import Image, ImageShape, Scores
-from onepixel_fast.evaluate.base import Slots
+from onepixel_fast.evaluate.base import Slots, slots_for
 from onepixel_fast.evaluate.cone.trace import Stored
 from onepixel_fast.evaluate.graph.builder import GraphBuilder
 from onepixel_fast.evaluate.graph.nodes import attribute, static_shape
@@ -65,8 +65,8 @@ class CleanRun:
     device: Device
 
     @property
-    def bytes_per_image(self) -> int:
-        return sum(shelf.bytes for shelf in self.shelves.values())
+    def usual_slots(self) -> int:
+        return slots_for(sum(shelf.bytes for shelf in self.shelves.values()))
 
 
 class Pool:

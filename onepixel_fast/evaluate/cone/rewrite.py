@@ -10,7 +10,8 @@ from onepixel_fast.classifiers.encoding import Encoding
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.costs import FUSED_INTO_CONV, Costs
-from onepixel_fast.evaluate.cone.indices import IndexProgram
+from onepixel_fast.evaluate.cone.derived import derive_indices
+from onepixel_fast.evaluate.cone.indices import COLOURS, IndexProgram
 from onepixel_fast.evaluate.cone.levels import Level
 from onepixel_fast.evaluate.cone.patch import Patch, Rows
 from onepixel_fast.evaluate.cone.pool import SCORES
@@ -22,7 +23,7 @@ from onepixel_fast.evaluate.graph.simplify import OPSET
 
 @dataclass(frozen=True)
 class Rewrite:
-    cone: ir.Model  # stored activations and indices in; scores out
+    cone: ir.Model  # stored activations, and indices or edits, in; scores out
     program: IndexProgram
     indices: dict[str, tuple[str, tuple[int, ...]]]  # each input's array, and its shape past the first axis
     stored: list[Stored]
@@ -30,6 +31,7 @@ class Rewrite:
     one_image: bool  # all the candidates of a run must edit the same image
     cost: float  # estimated nanoseconds per candidate
     widest: float  # the most values that one operator writes per candidate
+    pair_values: int | None  # the same for each pair of a candidate's edits, if the graph derives its indices
     reach: str
     stop: str
 
@@ -61,6 +63,11 @@ def rewrite(
         done = walk(end)
     trace = done.trace
     cone = trace.graph.finish()
+    pair_values = None
+    if costs.fixed_blocks:
+        pair_values = derive_indices(trace, [value for value in cone.graph.inputs if value.name in trace.indices])
+        trace.spend(0, pair_values * pixels**2)
+        cone = trace.graph.finish(reorder=True)
     used = {value.name for value in cone.graph.inputs}
     return Rewrite(
         cone,
@@ -71,6 +78,7 @@ def rewrite(
         trace.one_image,
         float(totals[end]),
         trace.widest,
+        pair_values,
         *done.describe(),
     )
 
@@ -138,7 +146,8 @@ class _Walk:
             raise Declined("another of its inputs depends on the whole image")
         if not allowed and not node.domain and node.op_type in RULES:
             patch = next(patch for patch in inputs if isinstance(patch, Patch))
-            raise Declined(f"{patch.count / patch.region.area:.0%} of the map changes, and whole maps are faster")
+            share = min(patch.count / patch.region.area, 1)
+            raise Declined(f"{share:.0%} of the map changes, and whole maps are faster")
         before = self.trace.spent
         outputs = apply_rule(node, inputs)
         if any(value.uses() for value in node.outputs[len(outputs) :]):
@@ -173,7 +182,7 @@ def _input_patch(trace: Trace, source: ir.Value, encoding: Encoding) -> Patch:
     if len(encoding.shape) < 2 or math.prod(encoding.shape[axis - 1] for axis in axes) != region.area:
         raise Declined("the input is flat, so it has no positions to follow")
     by_image_channel = encoding.table[np.argsort(encoding.order)]
-    new = trace.op("Gather", by_image_channel.ravel(), trace.index("colours", channels))
+    new = trace.op("Gather", by_image_channel.ravel(), trace.index(COLOURS, channels))
     if encoding.order != tuple(range(channels)):
         new = trace.op("Gather", new, encoding.order, axis=1)
     return Patch(trace, source, axes, region, new=new)

@@ -32,6 +32,14 @@ class Tokens(Rows):
     def of_map(cls, x: Patch, source: ir.Value, axis: int, side: int) -> Self:
         """The tokens around the edit come alive too: attention is about to change them."""
         trace, op, region = x.trace, x.trace.op, x.region.widened(side)
+        if trace.costs.fixed_blocks:
+            by_candidate = op("Concat", op("Shape", trace.slots()), [-1], axis=0)
+            owners, places = (
+                op("Reshape", trace.index(trace.program.rows(region, 0, *strides)), by_candidate)
+                for strides in ((1, 0), (0, 1))
+            )
+            live = Live(places, op("Greater", owners, 0), trace.count(region))
+            return cls(trace, source, axis, live, x.emit_new_over(region))
         owners = trace.without_spare(trace.index(trace.program.rows(region, 0, 1, 0)))
         numbers = op("Range", 0, op("Squeeze", op("Shape", trace.slots())), 1)
         counts = op(

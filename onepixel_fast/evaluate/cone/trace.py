@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx_ir as ir
@@ -38,7 +38,9 @@ class Trace:
         self.graph = GraphBuilder(model)
         self.op = self.graph.op
         self.program = IndexProgram(shape)
-        self.pixels, self.costs = pixels, costs
+        self.pixels = pixels
+        # A derived index is sought in the block of each of the candidate's edits.
+        self.costs = replace(costs, row=costs.row * pixels) if costs.fixed_blocks else costs
         self._batch = static_shape(model.graph.inputs[0])[0]
         self.level = level  # None for the exact cone
         self.spent = 0.0  # estimated nanoseconds per candidate
@@ -56,6 +58,8 @@ class Trace:
 
     def count(self, region: Region) -> float:
         """Changed rows per candidate, on average."""
+        if self.costs.fixed_blocks:
+            return self.pixels * region.block_area
         if region.key not in self._counts:
             self._counts[region.key] = expected_count(*region.reach, self.pixels)
         return self._counts[region.key]
@@ -84,9 +88,22 @@ class Trace:
         return self.op("Gather", self.clean(stored), slots)
 
     def write_rows(self, into: ir.Value, rows_name: str, rows: ir.Value, reduction: str = "none") -> ir.Value:
-        """Scatter all but the spare row into a dense matrix."""
-        index, rows = map(self.without_spare, (self.index(rows_name, 1), rows))
+        """Scatter all but the spare row into a dense matrix. Filling goes to the spare candidate."""
+        index = self.index(rows_name, 1)
+        if not self.costs.fixed_blocks:
+            index, rows = map(self.without_spare, (index, rows))
         return self.op("ScatterND", into, index, rows, reduction=reduction)
+
+    def add_by_candidate(self, into: ir.Value, region: Region, rows: ir.Value, width: int) -> ir.Value:
+        """Add all of each candidate's rows into its one row of a dense matrix."""
+        op, owners = self.op, self.program.rows(region, 0, 1, 0)
+        if not self.costs.fixed_blocks:
+            return self.write_rows(into, owners, rows, "add")
+        # A GPU adds colliding rows slowly, and in any order. So each block is summed first.
+        index = self.index(owners, region.block_area, 1)
+        real = op("Where", op("Greater", index, 0), op("Reshape", rows, [-1, region.block_area, width]), np.float32(0))
+        index, sums = op("ReduceMax", index, [1], keepdims=0), op("ReduceSum", real, [1], keepdims=0)
+        return op("ScatterND", into, index, sums, reduction="add")
 
     def without_spare(self, rows: ir.Value) -> ir.Value:
         return self.op("Slice", rows, [1], [np.iinfo(np.int64).max])

@@ -48,6 +48,9 @@ class GraphBuilder:
         self._graph.opset_imports[_RUNTIME_DOMAIN] = 1
         return self._tape.op(op_type, list(map(self._value, operands)), domain=_RUNTIME_DOMAIN)
 
+    def split(self, value: ir.Value, sizes: Sequence[int], axis: int) -> Sequence[ir.Value]:
+        return self._tape.op_multi_out("Split", [value, self._value(sizes)], {"axis": axis}, num_outputs=len(sizes))
+
     def copy(self, node: ir.Node, operands: Sequence[Operand], **changed: Any) -> Sequence[ir.Value]:
         """The same operator on other operands."""
         inputs, attributes = list(map(self._value, operands)), {**node.attributes, **changed}
@@ -55,7 +58,10 @@ class GraphBuilder:
             node.op_type, inputs, attributes, num_outputs=len(node.outputs), domain=node.domain
         )
 
-    def finish(self) -> ir.Model:
+    def finish(self, reorder: bool = False) -> ir.Model:
+        """`reorder` if an operator was written after one that reads it."""
+        if reorder:
+            self._graph.sort()
         model = ir.Model(self._graph, ir_version=self._like.ir_version)
         RemoveUnusedNodesPass()(model)
         self._graph.inputs[:] = [value for value in self._graph.inputs if value.uses()]

@@ -22,7 +22,7 @@ def strip_normalisation(graph: ir.Graph, op_types: Collection[str]) -> bool:
 
 
 def widen_half_precision(graph: ir.Graph) -> None:
-    """Compute in float32, as ONNX Runtime's CPU provider does for float16 graphs, but without casts in between."""
+    """Compute in float32. A cone subtracts nearly equal values, and in float16 little would be left."""
     half, single = ir.DataType.FLOAT16, ir.DataType.FLOAT
     for value in graph.initializers.values():
         if value.const_value is not None and value.const_value.dtype == half:

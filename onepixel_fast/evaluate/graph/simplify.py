@@ -73,7 +73,7 @@ def scratch_folder() -> Iterator[Path]:
 def _folded(classifier: OnnxClassifier, encoding: Encoding, folder: Path, in_float: bool) -> ir.Model:
     static, folded = folder / "static.onnx", folder / "folded.onnx"
     with unchanged_files(classifier):
-        _save_static(classifier, encoding, static, widen=in_float or classifier.device == "cpu")
+        _save_static(classifier, encoding, static)
     gc.collect()  # a graph is full of cycles, and this one held all the weights
     _upgrade(static)
     if in_float:
@@ -133,7 +133,7 @@ def unchanged_files(classifier: OnnxClassifier) -> Iterator[None]:
             raise Declined("the model's file has changed, or gone, since it was loaded")
 
 
-def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path, widen: bool) -> None:
+def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path) -> None:
     model = load_graph(classifier.path)
     model.ir_version = max(model.ir_version, IR_VERSION)
     InlinePass()(model)
@@ -148,8 +148,7 @@ def _save_static(classifier: OnnxClassifier, encoding: Encoding, path: Path, wid
     RemoveUnusedNodesPass()(model)
     forget_shapes(model)
     graph.inputs[0].shape = ir.Shape([classifier.fixed_batch or 1, *encoding.shape])
-    if widen:
-        widen_half_precision(graph)
+    widen_half_precision(graph)
     save(model, path)
 
 

@@ -57,6 +57,4 @@ def mean(node: ir.Node, x: Patch) -> Patch | ir.Value:
     change = x.emit("Mul", x.emit_delta(), np.float32(1 / x.region.area))
     clean = trace.clean_whole(output, trace.slots())
     trace.spend(2 * trace.costs.move(x.count, x.width))
-    return op(
-        "Reshape", trace.write_rows(clean, trace.program.rows(x.region, 0, 1, 0), change, "add"), [-1, *shape[1:]]
-    )
+    return op("Reshape", trace.add_by_candidate(clean, x.region, change, x.width), [-1, *shape[1:]])
