@@ -68,3 +68,14 @@ def test_bad_input_gets_a_message():
     for other, at in ((None, None), (list(results), None), ("nowhere", None), (results, 3), (results, 1)):
         with pytest.raises(opf.InputError):
             opf.compare(results, other, at=at)
+
+
+def test_results_in_memory_know_as_much_as_a_folder(tmp_path):
+    large = IMAGES.repeat(2, axis=1).repeat(2, axis=2)
+    model = opf.load_model(brightest_channel, image_shape=IMAGES.shape[1:])
+    kept, stored = (run(out, model, large, top=2) for out in (None, tmp_path))
+    assert (kept.setup, kept.hashes) == (stored.setup, stored.hashes)
+    np.testing.assert_array_equal(kept[0].apply(large[0]), stored[0].apply(large[0]))
+    assert "budget was 200 and is now 5" in opf.compare(run(), run(budget=5)).differences
+    with pytest.raises(opf.InputError, match="no image in common"):
+        opf.compare(run(), run(images=IMAGES[:5] + 1, labels=LABELS[:5]))
