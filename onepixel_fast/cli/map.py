@@ -11,6 +11,7 @@ from onepixel_fast.cli.options import ModelOptions, ModelSource, Top, with_model
 from onepixel_fast.cli.printing import print_fact, printable
 from onepixel_fast.cli.progress import progress_bar
 from onepixel_fast.cli.runs import Space
+from onepixel_fast.core.words import EDITED
 
 
 @with_model_options
@@ -37,5 +38,6 @@ def command(
             loaded, image, label, target=target, top=top, all_levels=all_levels, space=space, out=out, progress=progress
         )
     print_fact("Output read as", found.reading)
+    print_fact("Space", f"{found.space}: {EDITED[found.space]}")
     typer.echo(printable(found.summary()))
     typer.echo(f"Heat map: {out / 'map.png'}")

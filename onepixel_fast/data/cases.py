@@ -93,8 +93,9 @@ class Cases(Sequence[Case]):
         """Refuse a mask of the wrong size before any image is attacked, as far as the files' headers tell."""
         if self.masks is not None:
             for index in self.indices:
-                if size := self.masks.input_size or self.source.pixels.size(index):
-                    self.masks.check(index, size)
+                size = self.masks.input_size or self.source.pixels.size(index)
+                if size and not self.masks.may_fit(index, size):
+                    self.at(index)  # it refuses, with both sizes as they are upright
 
     def describe(self) -> dict[str, Any]:
         location = self.source.location

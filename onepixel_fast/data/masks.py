@@ -37,15 +37,14 @@ class Masks:
             raise self._misfit(index, mask.shape, size)
         return np.ascontiguousarray(mask)
 
-    def check(self, index: int, size: Size) -> None:
+    def may_fit(self, index: int, size: Size) -> bool:
         """Without decoding a picture, so that either may yet be turned upright."""
         item = self.items[index]
         if isinstance(item, str | os.PathLike) and Path(item).suffix.lower() not in _ARRAY_SUFFIXES:
             found = _from_picture(Path(item).expanduser(), lambda picture: picture.size[::-1])
         else:
             found = item.size[::-1] if is_picture(item) else _as_array(item).shape
-        if sorted(found) != sorted(size):
-            raise self._misfit(index, found, size)
+        return sorted(found) == sorted(size)
 
     def _misfit(self, index: int, found: Size, size: Size) -> InputError:
         cure = (
