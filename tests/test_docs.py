@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 from models_onnx import FOLDER
-from onepixel_fast.cli.app import app
+from onepixel_fast.cli.app import COMMANDS, app
 from onepixel_fast.model.zoo import CIFAR10_CLASSES
 from tests.support.inputs import save_picture
 
@@ -79,10 +79,10 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (ROOT / page).parent.joinpath(target).exists()] == []
 
 
-@pytest.mark.parametrize("command", ["attack", "inspect", "demo"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_the_reference_names_every_option(command):
     listing = CliRunner().invoke(app, [command, "--help"]).stdout
     spellings = re.findall(r"^  (--[\w-]+)(?: / (--[\w-]+))?", listing, re.MULTILINE)
-    reference = read("docs/commands.md")
+    reference = read("docs/commands.md") + (read("docs/paper.md") if command == "paper" else "")
     assert spellings
     assert [names for names in spellings if not any(name and name in reference for name in names)] == []

@@ -19,6 +19,7 @@ from onepixel_fast.data.cases import Cases
 from onepixel_fast.engine import Settings
 from onepixel_fast.runs.manifest import Manifest, is_run
 from onepixel_fast.strategies import Screened, Strategy
+from onepixel_fast.strategies.base import DEFAULT_BUDGET
 
 SCREENED_BUDGET = 300  # exact queries an image; beside each, the screen ranks about 75 moves
 SCREENED_FIRST, BLIND_FIRST = 120, 300  # in the first pass
@@ -75,7 +76,7 @@ def audit(
     choices = {"target": target, "mask": mask, "top": top, "limit": limit, "check_accuracy": check_accuracy}
     job = Job.of(model, images, labels, settings, out=out, **choices)
     assert isinstance(job.cases, Cases)
-    first, usual = BLIND_FIRST, settings.strategy.default_budget
+    first, usual = BLIND_FIRST, max(settings.strategy.default_budget, DEFAULT_BUDGET)
     if isinstance(settings.strategy, Screened) and job.cases and settings.plan(job.model, job.cases.shape).screen_costs:
         first, usual = SCREENED_FIRST, SCREENED_BUDGET
     if budget is None:

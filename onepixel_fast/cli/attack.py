@@ -23,7 +23,7 @@ def command(
         str | None, Option(metavar="NAME", help="guided (default), de, random, sparse-rs or screened.")
     ] = None,
     budget: Annotated[
-        int | None, Option(metavar="N", help="The most queries per result. Default: 10,000, or 40,400 for de.")
+        int | None, Option(metavar="N", help="The most queries per result. Default: 10,000; de 40,400; screened 1,000.")
     ] = None,
     population: Annotated[int | None, Option(metavar="N", help="For de. Default: 400.")] = None,
     generations: Annotated[int | None, Option(metavar="N", help="For de. Default: 100.")] = None,

@@ -57,7 +57,7 @@ def test_time_leaves_a_fair_sample_and_more_time_gives_the_unbroken_run(clock, m
     assert 3 <= len(early) < 18 == len(early) + early.unreached
     assert max(classes.values()) - min(classes[label] for label in range(3)) <= 1
     assert not early.gate(0.99).passed
-    later = opf.audit(clock, IMAGES, LABELS, time=5, out=tmp_path, **options)
+    later = opf.audit(clock, IMAGES, LABELS, time=7, out=tmp_path, **options)
     assert (len(later), {result.budget for result in later}) == (18, {300, 700})
     whole = opf.audit(clock, IMAGES, LABELS, out=tmp_path, **options)
     assert outcomes(whole) == outcomes(opf.audit(model, IMAGES, LABELS, **options))

@@ -37,6 +37,10 @@ class Screened(Guided):
 
     name: ClassVar[str] = "screened"
 
+    @property
+    def default_budget(self) -> int:
+        return 1000  # the screen's work comes on top
+
     def start(self, task: Task) -> Search:
         return _Descending(task, Descent(Explorer(task))) if task.costs.screened else super().start(task)
 
