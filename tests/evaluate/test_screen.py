@@ -197,7 +197,7 @@ def test_one_clean_run_serves_the_exact_path_and_every_level(kind, tmp_path, mon
     write = small_resnet if kind == "cone" else partial(transformers.transformer, transformers.timm)
     model, plan = screened_plan(write(tmp_path / "net.onnx"))
     assert (plan.kind, plan.fault, plan.no_screen) == (kind, None, None)
-    assert len(plan.screen_costs) == 3
+    assert len(plan.screen_costs) == 2
     assert list(plan.screen_costs) == sorted(plan.screen_costs)
     assert plan.screen_costs[0] < plan.move_cost <= 1
     assert all(map(plan.screen.level, range(3)))

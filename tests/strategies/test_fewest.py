@@ -35,7 +35,7 @@ class Subject:
         criterion, rng = TopClasses().criterion(0, None, clean), np.random.default_rng(0)
         known = lambda: (nothing[:, None], np.empty((0, 2)))  # noqa: E731
         task = Task(
-            self.image, Goal(0, None), criterion, 40, None, budget, clean, rng, known, Costs(1, (0.05, 0.1, 0.2))
+            self.image, Goal(0, None), criterion, 40, None, budget, clean, rng, known, Costs(1, (0.1, 0.2))
         )
         search, levels, queries, fewest = opf.Screened().start_fewest(task, Head(nothing, nothing, 0)), [], 0, None
         while queries < budget and len(request := search.ask()):
@@ -65,8 +65,8 @@ def test_a_function_gets_the_true_minimum_and_the_search_then_stops(needed):
 
 @pytest.mark.parametrize("needed", [1, 2, 5, 17])
 def test_a_screen_of_the_wrong_scale_gets_the_true_minimum_in_few_queries(needed):
-    fewest, levels, queries = Subject(needed).search(lambda level, scores: scores / (4 - level) + [0, 1], budget=600)
-    assert (fewest, set(levels)) == (needed, {1, 2})
+    fewest, levels, queries = Subject(needed).search(lambda level, scores: scores / (3 - level) + [0, 1], budget=600)
+    assert (fewest, set(levels)) == (needed, {0, 1})
     assert queries < 600
 
 
@@ -74,8 +74,8 @@ def test_a_screen_that_misleads_is_widened_and_then_dropped():
     rng = np.random.default_rng(0)
     fewest, levels, _ = Subject(5).search(lambda _, scores: rng.normal(size=scores.shape) - [0, 5], budget=3000)
     assert fewest == 5
-    assert levels[-4:] == [2] * 4
-    assert Counter(levels)[1] > 0
+    assert levels[-4:] == [1] * 4
+    assert Counter(levels)[0] > 0
     assert len(levels) < 100
 
 

@@ -9,7 +9,8 @@ from onepixel_fast.evaluate.cone.geometry import Region
 from onepixel_fast.evaluate.graph.nodes import known_shape
 
 # For each level: the window's side on the smallest map, then on maps of twice, four times and eight times its size.
-SIDES = ((1, 1, 2, 4), (2, 2, 3, 5), (3, 3, 5, 7))
+# Narrower windows rank so poorly that a search needs more pixels in the same time.
+SIDES = ((2, 2, 3, 5), (3, 3, 5, 7))
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,7 @@ class Scout:
         self._ranking = Ranking(
             explorer.image, explorer.pixels, tuning.RANKING | tuning.SCOUT_RANKING, int(self._task.rng.integers(2**32))
         )
-        # The narrowest of three levels ranks too poorly to pay.
-        self._levels = list(range(len(self._task.costs.screened)))[-tuning.LEVELS :]
+        self._levels = list(range(len(self._task.costs.screened)))  # those still trusted
         if not self._levels and len(explorer.history):  # the guided search's answers
             moves, leads, before = answers = explorer.history.since(explorer.recent)
             self._learn(moves, gains := explorer.gains(answers), leads - before)

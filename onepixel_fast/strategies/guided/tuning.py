@@ -36,7 +36,6 @@ SPREAD = 0.28  # the weight, in a move's effect, of its change to all the rivals
 
 # The search for the fewest pixels. benches/tune_fewest.py compares other values.
 # A step's work.
-LEVELS = 2  # of the screen's, from the widest
 CHECKED = 2  # moves scored exactly, beside one for each edit that the step adds,
 MOST_CHECKED = 3  # up to so many
 SCREENING = 2.6  # work on the screen, as a multiple of the step's exact work
