@@ -18,11 +18,12 @@ from onepixel_fast.core.results import Results
 from onepixel_fast.data.cases import Cases
 from onepixel_fast.engine import Settings
 from onepixel_fast.runs.manifest import Manifest, is_run
-from onepixel_fast.strategies import Screened, Strategy
+from onepixel_fast.strategies import Guided, Screened, Strategy
 from onepixel_fast.strategies.base import DEFAULT_BUDGET
 
 SCREENED_BUDGET = 300  # exact queries an image; beside each, the screen ranks about 75 moves
 SCREENED_FIRST, BLIND_FIRST = 120, 300  # in the first pass
+SMALL_INPUT = 64 * 64  # pixels; exact queries cover so much of such an image that the screen does not pay
 GROWTH = 4  # of the budget, from pass to pass beyond the default
 
 
@@ -36,7 +37,7 @@ def audit(
     time: float | None = None,
     target: Any = None,
     top: int = 1,
-    strategy: str | Strategy = "screened",
+    strategy: str | Strategy | None = None,
     stop: str = "flip",
     seed: int = 0,
     mask: Any = None,
@@ -58,6 +59,7 @@ def audit(
     Args:
         pixels: the most pixels that may change.
         budget: the most exact queries an image. By default 300 with the screen, and 10,000 without.
+        strategy: by default "screened", or "guided" for inputs of up to 64x64 pixels.
         time: seconds, after which it returns what it has. With `out`, the same call goes on from there.
     """
     if time is not None and (isinstance(time, bool) or not isinstance(time, Real) or not time > 0):
@@ -65,7 +67,7 @@ def audit(
     deadline = None if time is None else clock.monotonic() + time
     settings = Settings.of(
         pixels=pixels,
-        strategy=strategy,
+        strategy="screened" if strategy is None else strategy,
         budget=budget,
         stop=stop,
         seed=seed,
@@ -76,6 +78,8 @@ def audit(
     choices = {"target": target, "mask": mask, "top": top, "limit": limit, "check_accuracy": check_accuracy}
     job = Job.of(model, images, labels, settings, out=out, **choices)
     assert isinstance(job.cases, Cases)
+    if strategy is None and job.cases.shape.height * job.cases.shape.width <= SMALL_INPUT:
+        settings = job.settings = replace(job.settings, strategy=Guided())
     first, usual = BLIND_FIRST, max(settings.strategy.default_budget, DEFAULT_BUDGET)
     if isinstance(settings.strategy, Screened) and job.cases and settings.plan(job.model, job.cases.shape).screen_costs:
         first, usual = SCREENED_FIRST, SCREENED_BUDGET

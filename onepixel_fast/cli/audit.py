@@ -27,7 +27,9 @@ def command(
     budget: Annotated[
         int | None, Option(metavar="N", help="The most exact queries an image. Default: 300, or 10,000 with no screen.")
     ] = None,
-    strategy: Annotated[str, Option(metavar="NAME", help="guided makes it a black-box audit.")] = "screened",
+    strategy: Annotated[
+        str | None, Option(metavar="NAME", help="Default: screened, or guided up to 64x64. guided sees only scores.")
+    ] = None,
     target: runs.Target = None,
     top: Top = 1,
     stop: runs.Stop = "flip",

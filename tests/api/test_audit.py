@@ -46,7 +46,7 @@ def test_the_curve_is_the_true_one(model):
     assert [result.pixels for result in results] == [needed(lead) if lead < 70 else None for lead in LEADS]
     assert [results.curve()[k].count for k in range(1, 9)] == [sum(needed(LEADS) <= k) for k in range(1, 9)]
     assert calls == [(done, 18) for done in range(19)]
-    assert "no screen (the model is not an ONNX graph)" in str(results.summary())
+    assert "no cone (the model is not an ONNX graph)" in str(results.summary())
 
 
 def test_time_leaves_a_fair_sample_and_more_time_gives_the_unbroken_run(clock, model, tmp_path, monkeypatch):
@@ -101,12 +101,12 @@ def test_the_expected_time_comes_early_and_is_not_cut_by_easy_images(clock, capl
 
 
 def test_a_graph_is_screened_and_the_command_says_so(tmp_path):
-    net = Net(0, (48, 48, 3))
+    net = Net(0, (72, 72, 3))
     x = net.image
-    for stride in (2, 1, 2, 1, 1, 2, 1, 1, 1):
-        x = net.same("Relu", net.conv(x, 48, strides=[stride] * 2))
+    for stride in (2, 2, *[1] * 9):
+        x = net.same("Relu", net.conv(x, 32, strides=[stride] * 2))
     path = net.save(net.average_head(x), tmp_path / "net.onnx")
-    np.save(tmp_path / "images.npy", noise(2, (48, 48, 3)))
+    np.save(tmp_path / "images.npy", noise(2, (72, 72, 3)))
     arguments = [
         "--out",
         tmp_path / "run",

@@ -20,7 +20,9 @@ class WatchedModel:
 
     def plan(self, shape, pixels, **_):
         self.planned_pixels = pixels
-        return SimpleNamespace(**vars(Plan(None, None, {})), kind="dense", evaluator=lambda slots=None: _Evaluator(self))
+        return SimpleNamespace(
+            **vars(Plan(None, None, {})), kind="dense", evaluator=lambda slots=None: _Evaluator(self)
+        )
 
     def scores_alone(self, images):
         self.untouched_calls.append(len(images))

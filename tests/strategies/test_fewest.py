@@ -10,7 +10,7 @@ from onepixel_fast.core.case import Goal
 from onepixel_fast.core.edits import apply_edits
 from onepixel_fast.core.rules import TopClasses
 from onepixel_fast.strategies.base import Costs, Head, Screening, Task
-from tests.support.exact_models import noise
+from tests.support.exact_models import Linear, noise
 
 pytestmark = pytest.mark.filterwarnings("error")
 SHAPE = (12, 12, 3)
@@ -34,9 +34,7 @@ class Subject:
         clean, nothing = self(self.image[None])[0], np.empty((0, 5), np.int32)
         criterion, rng = TopClasses().criterion(0, None, clean), np.random.default_rng(0)
         known = lambda: (nothing[:, None], np.empty((0, 2)))  # noqa: E731
-        task = Task(
-            self.image, Goal(0, None), criterion, 40, None, budget, clean, rng, known, Costs(1, (0.1, 0.2))
-        )
+        task = Task(self.image, Goal(0, None), criterion, 40, None, budget, clean, rng, known, Costs(1, (0.1, 0.2)))
         search, levels, queries, fewest = opf.Screened().start_fewest(task, Head(nothing, nothing, 0)), [], 0, None
         while queries < budget and len(request := search.ask()):
             if isinstance(request, Screening):
@@ -85,3 +83,18 @@ def test_a_screened_success_is_never_believed():
 
 def test_an_image_that_is_far_out_of_reach_is_given_up():
     assert Subject(120).search(lambda _, scores: scores, budget=2000)[2] < 500
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_small_job_ends_with_true_results_that_a_higher_budget_never_worsens(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    shape, pixels = (rng.integers(4, 9), rng.integers(4, 9), rng.choice([1, 3])), int(rng.choice([1, 2, 3, 9, 60]))
+    linear, images = Linear(shape, seed=seed), noise(3, shape, seed)
+    steps, bias = rng.choice([1, 64]), rng.choice([0, 6, 20]) * np.eye(4)[0]  # plateaus, and hard images
+    model = opf.load_model(lambda x: np.round(linear(x) * steps) / steps + bias, scores="logits")
+    mask = rng.random(shape[:2]) < rng.choice([0.1, 1])
+    mask[0, 0] = True
+    options = {"pixels": pixels, "mask": mask, "target": [None, 2, "all"][seed % 3], "out": tmp_path}
+    before, after = (opf.audit(model, images, budget=budget, **options) for budget in (int(rng.integers(1, 90)), 900))
+    assert all((new.pixels or 99) <= (old.pixels or 99) for old, new in zip(before, after, strict=True))
+    assert opf.verify_run(tmp_path, model).passed

@@ -71,16 +71,17 @@ def schedule(explorer: Explorer, start: Edits) -> Rounds[None]:
 def sweep_corners(explorer: Explorer) -> Rounds[None]:
     """Every corner at every pixel, best first, with pauses to evolve the colours of the best pixels."""
     base, pause, spent, corners_left = explorer.unedited, FIRST_RECOLOURING, 0, True
+    origin = explorer.queries  # a search for the fewest pixels comes here last
     while corners_left:
-        while corners_left and explorer.queries < pause:
+        while corners_left and explorer.queries - origin < pause:
             corners_left = bool((yield from explorer.scan(base, explorer.round_size())))
         start = explorer.queries
-        allowance = RECOLOURING_SHARE * start - spent + (0 if corners_left else LAST_RECOLOURING)
+        allowance = RECOLOURING_SHARE * (start - origin) - spent + (0 if corners_left else LAST_RECOLOURING)
         if allowance > THOROUGH_ALLOWANCE:
             yield from recolour_best(explorer, base)
         yield from recolour_promising(explorer, base, max(allowance - (explorer.queries - start), 1))
         spent += explorer.queries - start
-        pause = 2 * explorer.queries
+        pause = 2 * (explorer.queries - origin)
 
 
 def restart_climbs(explorer: Explorer, start: Edits) -> Rounds[Edits]:
@@ -239,7 +240,7 @@ def recolour_each(explorer: Explorer, candidate: Candidate, count: int) -> Round
 def recolour_best(explorer: Explorer, base: Base) -> Rounds[None]:
     """A near miss may lie among several peaks of colour, so the best move gets a larger population."""
     moves, leads, _ = base.tried.all()
-    if np.ptp(margins := explorer.aim.value(leads)) > 0:
+    if len(moves) and np.ptp(margins := explorer.aim.value(leads)) > 0:
         yield from recolour(explorer, base, moves[margins.argmax()], LARGE_POPULATION)
 
 
