@@ -66,7 +66,9 @@ def plain_caller(model: Model, image: Image) -> Callable[[int], Callable[[], obj
     shape = ImageShape(*image.shape)
     graph = model.prepare(shape)
     assert isinstance(graph, OnnxClassifier)
-    session = open_session(graph.path, graph.device, threads=graph.threads, tf32=True, configure=_spin_as_stock)
+    session = open_session(
+        graph.path, graph.device, threads=graph.threads, tf32=True, channels_last=True, configure=_spin_as_stock
+    )
 
     def at(batch: int) -> Callable[[], object]:
         feed = {graph.input_name: graph.encoding(shape)(np.repeat(image[None], batch, axis=0))}

@@ -106,6 +106,10 @@ class Classifier(ABC):
         twin.preprocessing = preprocessing
         return twin
 
+    def on_cpu(self) -> Self:
+        """The same model without its GPU, where it can do without, so that a fault is blamed on the right one."""
+        return self
+
     def files(self) -> list[Path]:
         """The graph, then its side files. Empty if the model is not on disk."""
         return []

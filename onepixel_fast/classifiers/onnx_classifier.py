@@ -139,6 +139,11 @@ class OnnxClassifier(Classifier):
         }
         return twin
 
+    def on_cpu(self) -> Self:
+        twin = copy.copy(self)
+        twin.device, twin._card = "cpu", None
+        return twin
+
     def rows(self, raw: Any, n: int) -> NDArray[Any]:
         """The score output of any session of this graph, as `(n, outputs)`."""
         return self._outputs.rows(raw, n)
@@ -169,12 +174,12 @@ class OnnxClassifier(Classifier):
         return as_values
 
     def _move_to_card(self, shape: ImageShape, encoding: Encoding) -> None:
-        twin, images = copy.copy(self), probe_images(shape)
-        twin._encodings, twin._card = {shape: encoding}, None
+        twin, images = self.on_cpu(), probe_images(shape)
+        twin._encodings = {shape: encoding}
         on_cpu = twin.scores(images)
 
         def on_card(card: cuda.CardSession) -> bool:
-            twin._card = card
+            twin.device, twin._card = "cuda", card
             sides = [as_computed(side, self.score_kind) for side in (twin.scores(images), on_cpu)]
             return cuda.matches_cpu(sides[0], sides[1], np.dtype(np.float16) if card.in_half else self.precision)
 

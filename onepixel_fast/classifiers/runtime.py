@@ -37,9 +37,13 @@ def open_session(
     *,
     threads: int,
     tf32: bool = False,
+    channels_last: bool = False,
     configure: Callable[[ort.SessionOptions], None] | None = None,
 ) -> ort.InferenceSession:
-    """A silent session on exactly this device, for a file or a serialised graph."""
+    """A silent session on exactly this device, for a file or a serialised graph.
+
+    `channels_last` suits cuDNN, but sends any arithmetic on shapes to the GPU and back.
+    """
     ort.set_default_logger_severity(_FATAL_ONLY)
     options = ort.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
@@ -50,7 +54,10 @@ def open_session(
         configure(options)
     providers: list[Any] = [_CPU]
     if device == "cuda":
-        providers = [(CUDA, {"use_tf32": int(tf32), "cudnn_conv_algo_search": "HEURISTIC", "prefer_nhwc": 1})]
+        # Split sends the device a table as long as its axis, with every run.
+        options.add_session_config_entry("optimization.disable_specified_optimizers", "GatherSliceToSplitFusion")
+        chosen = {"use_tf32": int(tf32), "cudnn_conv_algo_search": "HEURISTIC", "prefer_nhwc": int(channels_last)}
+        providers = [(CUDA, chosen)]
     session = ort.InferenceSession(path, options, providers=providers, enable_fallback=False)
     if device == "cuda" and CUDA not in session.get_providers():
         raise RuntimeError("ONNX Runtime could not start its CUDA provider")

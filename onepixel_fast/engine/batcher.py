@@ -20,7 +20,7 @@ from onepixel_fast.evaluate.photos import PhotoEvaluator
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.evaluate.screen import ScreenedEvaluator
 from onepixel_fast.model import Model
-from onepixel_fast.strategies.base import Costs, Screening
+from onepixel_fast.strategies.base import Screening
 from onepixel_kernels.memo import entry_bytes
 
 # Called between model calls with the candidates that each live image has had so far. It may raise, to end the run.
@@ -84,7 +84,9 @@ class Batcher:
     def admit(self, case: Case, image: Image) -> None:
         searched = replace(case, mask=self._view.readable(image, case.mask)) if self._view else case
         self._live_pixels += image[..., 0].size
-        steps = ImageAttack(searched, image, self._settings, self._costs, asks_once=self._model.is_function).steps()
+        steps = ImageAttack(
+            searched, image, self._settings, lambda: self._plan, asks_once=self._model.is_function
+        ).steps()
         slot = self._free_slots.pop() if self._free_slots else len(self._live)
         self._live[slot] = LiveImage(case, image, slot, steps, next(steps))
 
@@ -114,9 +116,6 @@ class Batcher:
             live.asked += end - start
             if finished := self._answer(live, scores[start:end]):
                 yield finished
-
-    def _costs(self) -> Costs:
-        return Costs(self._plan.move_cost, self._plan.screen_costs)
 
     def _beat(self) -> None:
         if self._pulse:

@@ -15,6 +15,7 @@ from onepixel_fast.core.rules import Row, Rule
 from onepixel_fast.engine.pursuit import Pursuit, Witness
 from onepixel_fast.engine.requests import Steps, confirm
 from onepixel_fast.engine.settings import Settings
+from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.strategies.base import Costs, Task
 from onepixel_kernels.criterion import Criterion
 from onepixel_kernels.memo import Memo
@@ -47,14 +48,14 @@ def clean_label(rule: Rule, clean: Row, label: Label | None, name: str) -> Label
 
 
 class ImageAttack:
-    """`costs` plans the fast path, so it is called only once there is something to search for.
+    """`plan` makes the fast path, so it is called only once there is something to search for.
 
     With `asks_once`, the fast path is the model itself, and a near miss is not worth a call that may be paid for.
     """
 
-    def __init__(self, case: Case, image: Image, settings: Settings, costs: Callable[[], Costs], asks_once: bool):
+    def __init__(self, case: Case, image: Image, settings: Settings, plan: Callable[[], Plan], asks_once: bool):
         self._case, self._image, self._settings, self._rule = case, _read_only(image), settings, settings.rule
-        self._costs, self._asks_once = costs, asks_once
+        self._plan, self._asks_once = plan, asks_once
         self._mask = None if case.mask is None else _read_only(case.mask)
 
     def steps(self) -> Steps[list[Result]]:
@@ -79,6 +80,7 @@ class ImageAttack:
         if not goals:
             return list(results.values())
 
+        self._baseline = yield from self._clean_as_searched()
         shares = self._settings.strategy.shares_answers and len(goals) > 1
         memo = Memo(self._image, clean, case.mask, MEMO_BYTES, list(goals.values()) * shares)
         earlier = {result.target: result for result in case.earlier}
@@ -94,6 +96,13 @@ class ImageAttack:
         for number, (target, criterion) in enumerate(goals.items()):
             results[target] = yield from self._with_later_find(results[target], memo.leader(number), criterion)
         return list(results.values())
+
+    def _clean_as_searched(self) -> Steps[Row]:
+        """TF32 moves a score by more than many edits do, so a search in it measures from a clean score in it."""
+        if not self._plan().reduced:
+            return self._clean
+        (row,) = yield original_colours(self._image, np.zeros((1, 2 + self._image.shape[2]), np.int32))[None]
+        return _read_only(row) if np.isfinite(row).all() else self._clean
 
     def _targets(self) -> list[int | None]:
         case, classes = self._case, len(self._clean)
@@ -128,10 +137,10 @@ class ImageAttack:
             pixels=min(settings.pixels, allowed),
             mask=self._mask,
             budget=settings.budget,
-            clean=self._clean,
+            clean=self._baseline,
             rng=np.random.default_rng(int.from_bytes(digest)),
             known=memo.known,
-            costs=self._costs(),
+            costs=Costs(self._plan().move_cost, self._plan().screen_costs),
         )
 
     def _conclude(self, pursuit: Pursuit, blank: Result, criterion: Criterion) -> Steps[Result]:

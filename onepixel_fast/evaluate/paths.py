@@ -127,6 +127,7 @@ class Simplified:
             pixels,
             pace,
             pair_weight=None if rewritten.pair_values is None else rewritten.pair_values / rewritten.widest,
+            most_pixels=int(pixels * self.cost / rewritten.cost),
         )
 
     def painter(self, clean: CleanRun | None = None) -> ConePath:
@@ -139,8 +140,7 @@ class Simplified:
         if self.painting is None:
             return self.cone(rewritten, pixels, clean)
         cone = self.cone(rewritten, pixels, clean or self.clean([rewritten, self.painting]))
-        most = int(pixels * self.cost / rewritten.cost)
-        return dataclasses.replace(cone, painter=self.painter(cone.clean), most_pixels=most)
+        return dataclasses.replace(cone, painter=self.painter(cone.clean))
 
     def dense_pace(self) -> Pace:
         graph = self._model.graph
@@ -171,16 +171,21 @@ class Simplified:
     def _session(self, model: ir.Model, cached: bool = False) -> ort.InferenceSession:
         with scratch_folder() as folder:
             save(model, path := folder / "graph.onnx")
-            session = _open(self._classifier, path, self._exact, cached)
+            reads_shapes = any(node.op_type in ("Shape", "Size") for node in model.graph)
+            session = _open(self._classifier, path, self._exact, cached, channels_last=not reads_shapes)
         if self.device == "cuda":
             self.stranded.update(stranded_operators(session, model.graph))
         return session
 
 
-def _open(classifier: OnnxClassifier, path: Path, exact: bool, cached: bool = False) -> ort.InferenceSession:
+def _open(
+    classifier: OnnxClassifier, path: Path, exact: bool, cached: bool = False, channels_last: bool = False
+) -> ort.InferenceSession:
     def configure(options: ort.SessionOptions) -> None:
         options.enable_mem_pattern = False  # it would keep a pattern for every combination of input sizes
         # The arena hands one core's buffers to another, and so out of its cache. malloc keeps them apart.
         options.enable_cpu_mem_arena = not cached
 
-    return open_session(path, classifier.device, threads=1, tf32=not exact, configure=configure)
+    return open_session(
+        path, classifier.device, threads=1, tf32=not exact, channels_last=channels_last, configure=configure
+    )

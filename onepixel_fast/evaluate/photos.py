@@ -69,7 +69,8 @@ def _for_blocks(plan: Plan, block: int) -> Plan:
     """A block's cone is hardly wider than one pixel's, so a run takes as many blocks as it would pixels."""
 
     def widened(path: ConePath) -> ConePath:
-        return replace(path, pixels=path.pixels * block)
+        merges = path.pair_weight is None  # on a GPU each edit has rows of its own
+        return replace(path, pixels=path.pixels * block) if merges else path
 
     if shared := plan.screen:
         screen = copy.copy(shared)

@@ -51,7 +51,7 @@ class _Levels:
         else:
             self._exact = path.evaluator(self.slots)
         self.batch, self.sparse = self._exact.batch, self._exact.sparse
-        self._levels: dict[int, ConeEvaluator | DenseEvaluator] = {}
+        self._levels: dict[int, ConeEvaluator] = {}
 
     def load(self, slot: int, image: Image) -> None:
         self._pool.load(slot, image)
@@ -64,9 +64,11 @@ class _Levels:
         return self._pool.scores(slots) if self._screen.exact_clean else self._exact.held_scores(slots)
 
     def screen(self, level: int, slots: Slots, edits: Edits) -> Scores:
+        path = self._screen.level(level)
+        if path is None or (path.pair_weight is not None and edits.shape[1] > max(path.most_pixels, 1)):
+            return self._exact.scores(slots, edits)
         if level not in self._levels:
-            path = self._screen.level(level)
-            self._levels[level] = path.on(self._pool) if path else self._exact
+            self._levels[level] = path.on(self._pool)
         return self._levels[level].scores(slots, edits)
 
 

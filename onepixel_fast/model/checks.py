@@ -130,7 +130,7 @@ def _judge(model: Model, scores: Scores, labels: list[Label | None], shape: Imag
     """`labels` are those of the first rows."""
     doubt, classifier = _doubt(model, scores), model.classifier
     if doubt == "ties":
-        if _all_tie(model, np.vstack([scores, model.scores(probe_images(shape))])):
+        if _all_tie(model, np.vstack([scores, classifier.on_cpu().scores(probe_images(shape))])):
             raise InputError(
                 "The model's scores all tie on every image sampled, so it gives no answer to attack. Check that its "
                 "weights were loaded, and that the output is the right one (--output)."

@@ -2,7 +2,9 @@ import os
 import re
 import subprocess
 import sys
+from ctypes.util import find_library
 from importlib import metadata
+from importlib.util import find_spec
 from unittest import mock
 
 import numpy as np
@@ -80,7 +82,6 @@ def test_a_card_that_is_too_full(card, room):
 
 def test_a_graph_whose_work_cuda_cannot_run(card, tmp_path):
     NARROWED["QOperator"](small_resnet(tmp_path / "float.onnx"), tmp_path / "net.onnx")
-    card._handler.flush()
     assert_refused(card, tmp_path / "net.onnx", "cannot run .*QLinearConv")
 
 
@@ -94,14 +95,8 @@ def test_wheels_that_have_overwritten_each_other(card, tmp_path):
 
 @pytest.mark.parametrize("missing", ["libcublasLt.so.13", stand_in.CUDNN])
 def test_a_missing_library_is_named_on_one_line(libraries, missing):
-    if (
-        subprocess.run(
-            [sys.executable, "-Sc", f"import ctypes; ctypes.CDLL({missing!r})"], capture_output=True
-        ).returncode
-        == 0
-        or cuda.card_count()
-    ):
-        pytest.skip("this machine has the real library")
+    if find_spec("nvidia") or find_library(missing[3:].partition(".")[0]) or os.environ.get("LD_LIBRARY_PATH"):
+        pytest.skip("this machine may have the real library")
     script = f"""
 from tests.cuda import stand_in
 stand_in.load({str(libraries)!r}, without=[{missing!r}])

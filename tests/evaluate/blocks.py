@@ -142,6 +142,13 @@ def every_elementwise_operator(net, x):
     return x._replace(name=net.op("Mul", total, 0.05))
 
 
+def without_cuda_kernels(net, x):
+    """At opset 24."""
+    parts = net.op("Celu", x.name, alpha=0.7), net.op("Swish", x.name, alpha=1.3), net.op("Selu", x.name)
+    x = x._replace(name=net.op("Mean", *parts, net.op("Mish", x.name)))
+    return net.pool("MaxPool", x, [2, 2], strides=[2, 2], pads=[1] * 4, ceil_mode=1)
+
+
 BLOCKS = [
     *(conv, grouped_conv, depthwise_conv, max_pool, average_pool, activation, parametrised_activation),
     picked_channels,

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from onepixel_fast import load_model
-from onepixel_fast.classifiers.cuda import choose_device
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.evaluate.cone import costs
 from onepixel_fast.evaluate.cone.rules import RULES
@@ -30,7 +29,7 @@ def assert_reaches_the_head(rewritten):
     """On a CPU a flattened map's Gemm is inside the cone. Only what follows a global average may be left."""
     reached, operators = map(int, re.match(r"(\d+) of (\d+)", rewritten.reach).groups())
     assert operators - reached <= 2, rewritten.stop
-    on_cpu = costs.COSTS["cpu"].scatters and choose_device("auto") == "cpu"
+    on_cpu = costs.COSTS["cpu"].scatters
     assert re.search("at the head" if on_cpu else "at the head|Gemm", rewritten.stop), rewritten.stop
 
 

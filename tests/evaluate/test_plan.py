@@ -1,22 +1,26 @@
 import dataclasses
 import re
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import onnx
 import pytest
 
-from onepixel_fast import load_model
-from onepixel_fast.classifiers.runtime import operators_on_cpu
+from onepixel_fast import attack, load_model
+from onepixel_fast.evaluate import checks
 from onepixel_fast.evaluate import plan as planning
+from onepixel_fast.evaluate.cone.pool import Pool
 from onepixel_fast.evaluate.cone.rules import RULES
 from onepixel_fast.evaluate.lanes import Pace
+from onepixel_fast.strategies.de import DE
 from tests.evaluate.reference import assert_path_is_exact, assert_same_scores, awkward_edits, forced_cone, slow_scores
 from tests.support.graphs import Net, narrow_resnet
 from tests.support.zoo_graphs import seeded_zoo_graph
 
 
 def exact_plan(model, pixels=1):
-    return model.plan(model.image_shape, pixels, exact=model.device == "cuda")
+    return model.plan(model.image_shape, pixels, exact=True)
 
 
 def wide_net(**options):
@@ -34,10 +38,7 @@ def test_predict_edits_takes_the_cone_and_agrees_with_the_plain_model(name):
         assert_same_scores(
             np.log(model.predict_edits(images[0], edits)), slow_scores(model, images, slots, edits), 2e-4
         )
-    plan = exact_plan(model)
-    assert plan.kind == "cone"
-    if model.device == "cuda":
-        assert not operators_on_cpu(plan.path.cone) | operators_on_cpu(plan.path.clean.session)
+    assert exact_plan(model).kind == "cone"
 
 
 @pytest.mark.parametrize("pixels", [1, 3])
@@ -135,6 +136,38 @@ def test_a_wrong_rule_is_caught_and_the_dense_path_serves(tmp_path, monkeypatch,
     assert "not in your model" in plan.fault
     assert plan.fault in caplog.text
     assert_path_is_exact(plan.path, model)
+
+
+def test_a_wrong_rule_is_caught_where_its_error_is_tiny_beside_the_scores(tmp_path, monkeypatch):
+    monkeypatch.setitem(RULES, "Relu", RULES["Identity"])
+    net, x = wide_net()
+    scores = net.op("Add", net.op("Mul", net.average_head(x), 0.02), np.arange(5.0) / 2)
+    path = net.save(scores, tmp_path / "net.onnx")
+    assert "other scores" in exact_plan(load_model(path)).fault
+    monkeypatch.setattr(checks, "_same_effects", lambda *_: True)
+    assert exact_plan(load_model(path)).fault is None
+
+
+@pytest.mark.parametrize("stage", ["pool", "scores"])
+def test_when_memory_runs_out_the_untouched_model_serves(stage, tmp_path, monkeypatch, caplog):
+    net, x = wide_net()
+    model = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx"))
+    plan = exact_plan(model)
+    monkeypatch.setattr(Pool, "__init__" if stage == "pool" else "_run", mock.Mock(side_effect=MemoryError))
+    assert_path_is_exact(SimpleNamespace(shape=model.image_shape, evaluator=plan.evaluator), model)
+    assert caplog.text.count("too full") == 1
+
+
+def test_a_search_in_reduced_precision_is_given_a_clean_score_in_it(tmp_path, monkeypatch):
+    net, x = wide_net()
+    model, cleans = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx")), []
+    plan, images = dataclasses.replace(exact_plan(model), reduced=True), np.zeros((1, *model.image_shape), np.uint8)
+    monkeypatch.setattr(model, "plan", lambda *_, **__: plan)
+    monkeypatch.setattr("onepixel_fast.evaluate.cone.evaluator.decode", lambda raw, *_: raw * np.float64(1.01))
+    monkeypatch.setattr(DE, "start", lambda self, task, start=DE.start: cleans.append(task.clean) or start(self, task))
+    (result,) = attack(model, images, strategy="de", budget=10)
+    np.testing.assert_allclose(cleans, 1.01 * model.scores(images), atol=1e-5)
+    assert result.clean_probabilities[0] == pytest.approx(model.predict(images).max())
 
 
 @pytest.mark.parametrize(("wins", "kind"), [(True, "cone"), (False, "dense")])

@@ -10,6 +10,7 @@ are computed side by side, in a few operators.
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class _Derivation:
     """Each request gives a function that writes its array, `(candidates, edits, entries)`, after `compute`."""
 
     def __init__(self, trace: Trace) -> None:
-        self._program, self._graph, self._op = trace.program, trace.graph, trace.op
+        self._program, self._op = trace.program, trace.op
         self._listed: list[_Array] = []
         self._sought: list[_Array] = []
         self._real: dict[object, Callable[[], ir.Value]] = {}
@@ -68,7 +69,7 @@ class _Derivation:
         edits = op(
             "Cast", trace.graph.input(EDITS, ir.DataType.INT32, [None, None, 2 + channels]), to=ir.DataType.INT64
         )
-        y, x, self._colours = trace.graph.split(edits, [1, 1, channels], axis=2)
+        y, x, self._colours = self._split(edits, [1, 1, channels])
         self._places = y, x
         self._slots = op("Cast", op("Reshape", trace.slots(), [-1, 1, 1]), to=ir.DataType.INT64)
         # Counting on the device needs no shape, which only the host could read.
@@ -90,10 +91,10 @@ class _Derivation:
     def compute(self) -> int:
         op = self._op
         if self._listed:
-            self._lists = self._split(self._joined(self._listed, self._listed_part), self._listed)
+            self._lists = self._split(self._joined(self._listed, self._listed_part), list(map(_entries, self._listed)))
         if self._sought:
             latest = op("ReduceMax", self._joined(self._sought, self._sought_part), [2], keepdims=0)
-            self._finds = self._split(op("Max", latest, -1), self._sought)
+            self._finds = self._split(op("Max", latest, -1), list(map(_entries, self._sought)))
         return sum(map(_entries, self._sought))
 
     def _rows(self, request: RowsRequest) -> Callable[[], ir.Value]:
@@ -181,8 +182,10 @@ class _Derivation:
             halves.append(self._op("Gather", part, np.concatenate(columns[axis]), axis=-1))
         return self._op("Add", *halves)
 
-    def _split(self, joined: ir.Value, arrays: list[_Array]) -> Sequence[ir.Value]:
-        return self._graph.split(joined, list(map(_entries, arrays)), axis=2)
+    def _split(self, joined: ir.Value, sizes: list[int]) -> list[ir.Value]:
+        """Along the last axis."""
+        bounds = pairwise(accumulate(sizes, initial=0))
+        return [self._op("Slice", joined, [start], [stop], [2]) for start, stop in bounds]
 
 
 def _spans(region: Region) -> list[Table]:

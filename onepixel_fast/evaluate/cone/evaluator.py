@@ -32,8 +32,8 @@ class ConePath:
     pace: Pace
     sparse: bool = True  # false if it only paints, and then runs whole maps
     pair_weight: float | None = None  # if the graph derives its indices: what each pair of edits adds to a candidate
-    painter: "ConePath | None" = None  # fixed blocks never merge, so this takes the candidates with many edits:
-    most_pixels: int = 0  # more than these
+    most_pixels: int = 0  # such a graph's blocks never merge, so past this many edits whole maps cost less
+    painter: "ConePath | None" = None  # which takes those candidates
 
     @property
     def shape(self) -> ImageShape:

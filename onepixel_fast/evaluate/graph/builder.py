@@ -48,9 +48,6 @@ class GraphBuilder:
         self._graph.opset_imports[_RUNTIME_DOMAIN] = 1
         return self._tape.op(op_type, list(map(self._value, operands)), domain=_RUNTIME_DOMAIN)
 
-    def split(self, value: ir.Value, sizes: Sequence[int], axis: int) -> Sequence[ir.Value]:
-        return self._tape.op_multi_out("Split", [value, self._value(sizes)], {"axis": axis}, num_outputs=len(sizes))
-
     def copy(self, node: ir.Node, operands: Sequence[Operand], **changed: Any) -> Sequence[ir.Value]:
         """The same operator on other operands."""
         inputs, attributes = list(map(self._value, operands)), {**node.attributes, **changed}
