@@ -10,7 +10,8 @@ from setuptools import Extension, setup
 
 CHECKED = os.environ.get("ONEPIXEL_CHECKED") == "1"
 # Fused multiply-adds would make a seed's candidates depend on the processor.
-FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-std=c++17", "-ffp-contract=off", "-fno-math-errno"]
+GCC_FLAGS = ["-O0" if CHECKED else "-O3", "-g0", "-std=c++17", "-ffp-contract=off", "-fno-math-errno"]
+FLAGS = ["/O2"] if sys.platform == "win32" else GCC_FLAGS
 
 setup(
     ext_modules=cythonize(

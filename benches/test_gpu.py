@@ -1,14 +1,22 @@
 """What only a GPU can show. benches/gpu.sh runs these with the tests and the other benches."""
 
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
 
 import onepixel_fast as opf
-from benches.networks import BUNDLED, MAIN, network
+from benches.networks import BUNDLED, MAIN, images_for, network
 from benches.support import DEVICE, correctly_classified, size
-from onepixel_fast.classifiers.runtime import operators_on_cpu
+from onepixel_fast.evaluate.checks import random_edits
+from onepixel_fast.evaluate.cone.costs import COSTS
+from onepixel_fast.evaluate.cone.evaluator import ConePath
+from onepixel_fast.evaluate.paths import Simplified
+from tests.evaluate import blocks, transformers
+from tests.evaluate.reference import assert_path_is_exact, assert_same_scores, forced_cone
+from tests.evaluate.test_screen import small_resnet
+from tests.support.graphs import Net
 
 pytestmark = pytest.mark.skipif(DEVICE != "cuda", reason="needs ONEPIXEL_DEVICE=cuda")
 
@@ -16,11 +24,34 @@ SAMPLE_BUSY = ["nvidia-smi", "--id=0", "--query-gpu=utilization.gpu", "--format=
 
 
 @pytest.mark.parametrize("name", [name for name in MAIN if name in (*BUNDLED, "resnet18", "resnet32")])
-def test_no_node_runs_on_the_cpu(name):
+def test_nothing_is_left_to_the_cpu(name):
+    """A cone that gains little must win a race, so only the bundled networks with wide maps are sure of one."""
     model = network(name)
     plan = model.plan(model.image_shape, 1)
-    assert (model.device, plan.kind) == ("cuda", "cone"), plan.notes
-    assert not operators_on_cpu(plan.path.cone) | operators_on_cpu(plan.path.clean.session)
+    assert (model.device, plan.fault, plan.notes.get("Left to the CPU")) == (DEVICE, None, None), plan.notes
+    assert isinstance(plan.path, ConePath), plan.notes  # a cone, or one that only paints
+    assert plan.kind == "cone" or name not in ("allconv", "nin"), plan.notes
+
+
+@pytest.mark.parametrize("block", blocks.BLOCKS, ids=lambda block: block.__name__)
+def test_each_block_gives_the_cpus_scores(block, tmp_path):
+    net = Net(0)
+    path = net.save(net.average_head(block(net, net.conv(net.image, 4))), tmp_path / "net.onnx")
+    cone, _ = forced_cone(opf.load_model(path, device=DEVICE))
+    for pixels in 1, 4:
+        assert_path_is_exact(cone, opf.load_model(path, device="cpu"), pixels=pixels, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("write", [small_resnet, partial(transformers.transformer, transformers.timm)])
+def test_a_screen_gives_the_cpus_scores(write, tmp_path, monkeypatch):
+    monkeypatch.setitem(COSTS, "cpu", COSTS["cuda"])
+    path, answers = write(tmp_path / "net.onnx"), []
+    for model in (opf.load_model(path, device=device) for device in (DEVICE, "cpu")):
+        simplified = Simplified(model.classifier, model.image_shape, exact=True)
+        evaluator = simplified.cone(simplified.screens()[-1], 1).evaluator(1)
+        evaluator.load(0, images_for(model, 1)[0])
+        answers.append(evaluator.scores(np.zeros(50, np.int32), random_edits(model.image_shape, 50, 1)))
+    assert_same_scores(*answers, tolerance=1e-3)
 
 
 def test_the_de_keeps_the_gpu_busy(benchmark, record):

@@ -10,7 +10,6 @@ from onepixel_fast.evaluate.cone import costs
 from onepixel_fast.evaluate.cone.derived import EDITS
 from onepixel_fast.evaluate.cone.trace import SLOTS
 from onepixel_fast.evaluate.lanes import Pace
-from onepixel_kernels.cone import live_edits
 from tests.evaluate import blocks, test_screen, transformers
 from tests.evaluate.reference import assert_path_is_exact, assert_same_scores, awkward_edits, forced_cone, slow_scores
 from tests.evaluate.test_cone_rules import assert_reaches_the_head, random_model
@@ -81,17 +80,3 @@ def test_a_transformer_is_screened_as_on_a_cpu(side, pixels, averaged, tmp_path,
     test_screen.test_a_transformer_moves_only_the_tokens_near_the_edit(
         transformers.STYLES[side % len(transformers.STYLES)], side, pixels, averaged, tmp_path, monkeypatch
     )
-
-
-@pytest.mark.parametrize("pixels", [1, 5])
-def test_live_edits_are_those_that_change_the_image(pixels):
-    rng = np.random.default_rng(0)
-    images, slots = rng.integers(0, 256, (2, 3, 4, 3), dtype=np.uint8), rng.integers(0, 2, 20, dtype=np.int32)
-    edits = awkward_edits(rng, images, slots, pixels)
-    for slot, given, packed, count in zip(slots, edits.tolist(), *live_edits(images, slots, edits), strict=True):
-        last = {(y, x): colour for y, x, *colour in given}
-        wanted = [[*at, *colour] for at, colour in last.items() if colour != images[slot][at].tolist()]
-        assert sorted(packed[:count].tolist()) == sorted(wanted)
-        assert (packed[count:, 0] == 3).all()
-    with pytest.raises(ValueError, match="outside"):
-        live_edits(images, slots, edits + np.int32(4))

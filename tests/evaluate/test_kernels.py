@@ -5,7 +5,7 @@ from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.indices import IndexProgram
-from onepixel_kernels.cone import Link
+from onepixel_kernels.cone import Link, live_edits
 from onepixel_kernels.paint import Canvas
 from tests.evaluate.reference import awkward_edits
 from tests.support.evaluation_references import changed_rows_in_numpy, paint_in_numpy
@@ -65,3 +65,17 @@ def test_both_kernels_refuse_edits_out_of_range(column, value):
         canvas.paint(images.reshape(1, -1), np.ones(1, np.int64), slots, edits)
     with pytest.raises(ValueError, match="outside"):
         three_by_three(SHAPE)[0].indexer().build(images, slots, edits)
+
+
+@pytest.mark.parametrize("pixels", [1, 5])
+def test_live_edits_are_those_that_change_the_image(pixels):
+    rng = np.random.default_rng(0)
+    images, slots = rng.integers(0, 256, (2, 3, 4, 3), dtype=np.uint8), rng.integers(0, 2, 20, dtype=np.int32)
+    edits = awkward_edits(rng, images, slots, pixels)
+    for slot, given, packed, count in zip(slots, edits.tolist(), *live_edits(images, slots, edits), strict=True):
+        last = {(y, x): colour for y, x, *colour in given}
+        wanted = [[*at, *colour] for at, colour in last.items() if colour != images[slot][at].tolist()]
+        assert sorted(packed[:count].tolist()) == sorted(wanted)
+        assert (packed[count:, 0] == 3).all()
+    with pytest.raises(ValueError, match="outside"):
+        live_edits(images, slots, edits + np.int32(4))
