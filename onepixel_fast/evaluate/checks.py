@@ -23,8 +23,8 @@ AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 _CHECKED_PIXELS = 6
 _CHECKED_CHUNK = 256  # holds all the candidates, however much their edits weigh
 _EFFECT_SHARE = 0.05  # of the largest effect, by which a path may miss
-_ROUNDING, _SIGMOID_ROUNDING, _HALF_ROUNDING = 1e-5, 5e-5, 1e-2
-_BEHIND, _HALF_BEHIND = 30, 8  # classes further behind have probabilities that are mostly rounding
+_ROUNDING, _SIGMOID_ROUNDING = 1e-5, 5e-5
+_BEHIND = 30  # classes further behind have probabilities that are mostly rounding
 _RACE_SECONDS = 0.01  # the least that one timing should last
 _RACE_ROUNDS, _LONGEST_RACE = 4, 1.0
 _RESOLVED_LOG_ODDS = 7
@@ -54,7 +54,7 @@ class Check:
         self._tags = classifier.multilabel
         self._lone_sigmoid = classifier.score_kind == "probabilities" and classifier.class_count == 2
         self._precision = classifier.precision if classifier.device == "cuda" else classifier.dtype
-        self._coarse = np.float16 in (classifier.precision, classifier.dtype)
+        self.coarse = np.float16 in (classifier.precision, classifier.dtype)
 
     def __call__(self, path: AnyPath, *, freed: bool = True) -> AnyPath:
         """A graph whose batch was `freed` must get the candidates together, even if its own chunks are smaller."""
@@ -66,9 +66,9 @@ class Check:
         return path
 
     def sharpen(self, widened: DensePath) -> None:
-        """In float16 a GPU's rounding is as large as an effect. From now on, the graph in float32 is the reference."""
+        """In float16, rounding is as large as an effect. From now on, the graph in float32 is the reference."""
         self._expected = self._checked_scores(widened, freed=True)
-        self._precision, self._coarse = np.dtype(np.float32), False
+        self._precision, self.coarse = np.dtype(np.float32), False
 
     def _checked_scores(self, path: AnyPath, freed: bool) -> Scores:
         pace = path.pace._replace(threads=1, chunk=_CHECKED_CHUNK if freed else path.pace.chunk)
@@ -76,19 +76,18 @@ class Check:
         for slot, image in enumerate(self._images):
             evaluator.load(slot, image)
         scores = evaluator.scores(self._slots, self._edits)
-        sides, rounding = (self._expected, scores), _HALF_ROUNDING if self._coarse else _ROUNDING
+        sides, rounding = (self._expected, scores), _ROUNDING
         if self._tags or self._lone_sigmoid:
             resolve = _anchored if self._tags else _resolved
-            sides, rounding = (resolve(sides[0]), resolve(sides[1])), max(rounding, _SIGMOID_ROUNDING)
-        if not (agree(*sides, self._precision) and _same_effects(*sides, rounding)):
+            sides, rounding = (resolve(sides[0]), resolve(sides[1])), _SIGMOID_ROUNDING
+        if not (agree(*sides, self._precision) and (self.coarse or _same_effects(*sides, rounding))):
             raise Fault("the rewritten graph gives other scores than the untouched model")
         return scores
 
 
 def _same_effects(expected: Scores, scores: Scores, rounding: float) -> bool:
     """The first half of the rows against the second. `rounding` is a share of the scores' size."""
-    behind = _HALF_BEHIND if rounding == _HALF_ROUNDING else _BEHIND
-    leads = [np.maximum(side - side.max(axis=1, keepdims=True), -behind) for side in (expected, scores)]
+    leads = [np.maximum(side - side.max(axis=1, keepdims=True), -_BEHIND) for side in (expected, scores)]
     wanted, got = (np.nan_to_num(np.subtract(*np.split(side, 2))) for side in leads)
     size = max(np.nan_to_num(abs(side)).max() for side in (expected, scores))
     return bool(abs(got - wanted).max() <= _EFFECT_SHARE * abs(wanted).max() + rounding * size)

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal
 
-import numpy as np
-
 from onepixel_fast.classifiers.base import Classifier
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.core.edits import ImageShape
@@ -150,7 +148,7 @@ class _Planner:
         return self._check(build(simplified), freed=freed)
 
     def _fastest(self, simplified: Simplified) -> DensePath | ConePath:
-        if simplified.device == "cuda" and self._classifier.precision == np.float16:
+        if self._check.coarse:
             with contextlib.suppress(Declined):
                 attempt(lambda: self._check.sharpen(simplified.in_full_precision().dense()))
         rewritten = self._promising_cone(simplified)

@@ -1,5 +1,7 @@
 """Memory runs out at each stage, and the work goes on."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -56,14 +58,23 @@ def test_a_search_goes_on_where_not_even_one_candidate_fits(card, path):
 
 
 @pytest.mark.parametrize("stage", ["planning", "pool"])
-@pytest.mark.parametrize("call", ["attack", "audit"])
-def test_a_search_ends_even_if_nothing_more_fits(card, path, stage, call):
+def test_a_search_ends_even_if_nothing_more_fits(card, path, stage):
     model = opf.load_model(path, threads=1)
     if stage != "planning":
-        model.plan(model.image_shape, 1, screened=call == "audit")
+        model.plan(model.image_shape, 1)
     card.limit = card.held
-    results = getattr(opf, call)(model, noise(model, 2), budget=40)
-    assert [result.status for result in results] == ["not_found"] * 2
+    assert [result.status for result in opf.attack(model, noise(model, 2), budget=40)] == ["not_found"] * 2
     assert not any("bug" in line for line in card.lines), card.lines
-    said = model.plan(model.image_shape, 1, screened=call == "audit").reason if stage == "planning" else card.lines[0]
+    said = model.plan(model.image_shape, 1).reason if stage == "planning" else card.lines[0]
     assert "too full" in said, said
+
+
+def test_a_screen_that_does_not_fit_is_answered_exactly(card, path):
+    model = opf.load_model(path, threads=1)
+    with mock.patch("onepixel_fast.evaluate.plan._SCREEN_GAIN", 0.01):
+        plan = model.plan(model.image_shape, 1, screened=True)
+    evaluator = loaded(plan.evaluator(1), model)
+    card.limit = card.held
+    for level in reversed(range(len(plan.screen_costs))):
+        assert len(evaluator.screen(level, np.zeros(5, np.int32), random_edits(model.image_shape, 5, 1))) == 5
+    assert {"too full" in line for line in card.lines} == {True}, card.lines

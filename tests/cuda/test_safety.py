@@ -12,7 +12,6 @@ import pytest
 
 import onepixel_fast as opf
 from onepixel_fast.classifiers import cuda
-from onepixel_fast.engine.cluster.local import worker_environments
 from tests.cuda import stand_in
 from tests.evaluate.test_screen import NARROWED, small_resnet
 from tests.support.graphs import Net
@@ -108,7 +107,13 @@ print(choose_device("auto"))
     assert re.fullmatch(r"Running on the CPU.*libcu\S+ is missing.*`cuda` extra.*\n", ran.stderr), ran.stderr
 
 
-def test_workers_are_counted_by_the_driver(card):
+def test_workers_are_counted_by_the_driver_and_share_all_the_threads(card, tmp_path):
     card.cards = 2
-    with mock.patch.dict(os.environ, PATH="", CUDA_VISIBLE_DEVICES=""):
-        assert worker_environments(8, "cuda") == [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in "01"]
+    model = opf.load_model(small(tmp_path / "net.onnx"), threads=16)
+    with (
+        mock.patch.dict(os.environ, PATH="", CUDA_VISIBLE_DEVICES=""),
+        mock.patch("onepixel_fast.engine.cluster.client.local_cluster", side_effect=InterruptedError) as start,
+        pytest.raises(InterruptedError),
+    ):
+        opf.attack(model, np.zeros((1, *model.image_shape), np.uint8), workers=8)
+    start.assert_called_once_with([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in "01"], 8)

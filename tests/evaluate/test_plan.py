@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from onepixel_fast import attack, load_model
 from onepixel_fast.evaluate import checks
@@ -146,6 +147,15 @@ def test_a_wrong_rule_is_caught_where_its_error_is_tiny_beside_the_scores(tmp_pa
     assert "other scores" in exact_plan(load_model(path)).fault
     monkeypatch.setattr(checks, "_same_effects", lambda *_: True)
     assert exact_plan(load_model(path)).fault is None
+
+
+def test_a_float16_model_does_not_hide_a_wrong_rule_in_its_rounding(tmp_path, monkeypatch):
+    net, x = wide_net()
+    path = net.save(net.average_head(x), tmp_path / "net.onnx")
+    onnx.save(convert_float_to_float16(onnx.load(path)), path)
+    assert exact_plan(load_model(path)).kind == "cone"
+    monkeypatch.setitem(RULES, "Relu", RULES["Identity"])
+    assert "other scores" in exact_plan(load_model(path)).fault
 
 
 @pytest.mark.parametrize("stage", ["pool", "scores"])

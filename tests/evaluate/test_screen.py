@@ -200,12 +200,12 @@ def test_one_clean_run_serves_the_exact_path_and_every_level(kind, tmp_path, mon
     assert len(plan.screen_costs) == 2
     assert list(plan.screen_costs) == sorted(plan.screen_costs)
     assert plan.screen_costs[0] < plan.move_cost <= 1
-    assert all(map(plan.screen.level, range(3)))
+    assert all(map(plan.screen.level, range(2)))
     runs, run = [], Pool._run
     monkeypatch.setattr(Pool, "_run", lambda *arguments: runs.append(run(*arguments)))
     evaluator = plan.evaluator(1)
-    errors = [np.std(np.subtract(*effects(evaluator, level, model))) for level in range(3)]
-    assert errors[0] > errors[2] > 0
+    errors = [np.std(np.subtract(*effects(evaluator, level, model))) for level in range(2)]
+    assert errors[0] > errors[1] > 0
     assert len(runs) == 1
     assert not list(scratch.iterdir())
 
@@ -248,7 +248,8 @@ NARROWED = {
 
 
 @pytest.mark.parametrize("form", NARROWED)
-def test_a_narrowed_graph_is_screened_like_the_float_graph_that_it_came_from(form, tmp_path):
+def test_a_narrowed_graph_is_screened_like_the_float_graph_that_it_came_from(form, tmp_path, monkeypatch):
+    monkeypatch.setattr("onepixel_fast.evaluate.plan._SCREEN_GAIN", 0.5)
     source, path = small_resnet(tmp_path / "float.onnx"), tmp_path / "narrow.onnx"
     NARROWED[form](source, path)
     answers = []
