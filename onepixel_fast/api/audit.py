@@ -112,7 +112,7 @@ def _fair_order(cases: Cases, seed: int) -> list[int]:
     groups: defaultdict[object, list[int]] = defaultdict(list)
     for index in cases.indices:
         groups[cases.labels.indices[index] if cases.labels else None].append(index)
-    places = {}
+    places: dict[int, float] = {}
     for members in groups.values():
         places.update(zip(members, (rng.permutation(len(members)) + rng.random()) / len(members), strict=True))
     return sorted(places, key=places.__getitem__)

@@ -26,7 +26,7 @@ from onepixel_fast.model.loader import load_model
 try:
     import torch
 
-    from onepixel_fast.classifiers.torch_module import _ScoresOnly
+    from onepixel_fast.classifiers.torch_module import ScoresOnly
 except ImportError:  # the name can still be listed and imported
     torch = None  # type: ignore[assignment]
 
@@ -116,7 +116,7 @@ class _Copy:
         with torch.autocast("cpu", enabled=False):  # ONNX Runtime could not run the casts
             self.model: Model = load_model(net, **options)
             self.model.prepare(shape)
-        self._net, self._scorer = net, _ScoresOnly(net, options.get("output"))
+        self._net, self._scorer = net, ScoresOnly(net, options.get("output"))
         self._channels_last = self.model.describe()["layout"] == "nhwc"
         self._state = [value.detach().to("cpu", copy=True) for value in self._tensors()]
         self._probe = torch.rand(

@@ -62,7 +62,7 @@ class TorchClassifier(AnsweringClassifier):
         self._wanted_device = device
         self._stated_kind: ScoreKind | None = self.score_kind
         self._layout: Layout = layout or "nchw"
-        self._scorer = _ScoresOnly(self.module, output)
+        self._scorer = ScoresOnly(self.module, output)
         self._dtype = next((part.dtype for part in self.module.parameters() if part.is_floating_point()), torch.float32)
         self._torch_device = "cpu"
         self._exports: dict[ImageShape, OnnxClassifier | None] = {}
@@ -204,7 +204,7 @@ def _without_tf32(device: str) -> Iterator[None]:
                 flags.fp32_precision = precision
 
 
-class _ScoresOnly(torch.nn.Module):
+class ScoresOnly(torch.nn.Module):
     def __init__(self, module: torch.nn.Module, output: str | None) -> None:
         super().__init__()
         self.module, self.output, self.training = module, output, False

@@ -97,6 +97,7 @@ class Batcher:
     def step(self) -> Iterator[Finished]:
         """Serve the confirmations and screenings, then make one call of the fast path for all who wait on it."""
         searching, rounds = [], []
+        self._load_bases()
         for live in list(self._live.values()):
             while not isinstance(request := live.request, np.ndarray):
                 self._beat()
@@ -116,6 +117,14 @@ class Batcher:
             live.asked += end - start
             if finished := self._answer(live, scores[start:end]):
                 yield finished
+
+    def _load_bases(self) -> None:
+        """A base's clean run takes one thread, so those that are due run side by side."""
+        due = [(live, live.request) for live in self._live.values() if isinstance(live.request, Screening)]
+        if len(due) > 1:
+            for live, request in due:
+                live.hold(self._evaluator, request.base)
+            self._evaluator.held_scores(np.array([live.slot for live, _ in due], np.int32))
 
     def _beat(self) -> None:
         if self._pulse:
@@ -176,6 +185,8 @@ class Batcher:
         self._rounds += rounds
         self._candidates += candidates
         needed = ceil(BATCHES_PER_STEP * self._evaluator.batch * self._rounds / self._candidates)
+        if self._plan.screen_costs:  # one image's screenings fill the batches, and more would only finish later
+            needed = self._model.threads
         # Growing by steps keeps a small first round from flooding the batcher.
         self._room = min(needed, 4 * self._room, self._evaluator.slots, LIVE_BYTES // self._search_bytes)
 

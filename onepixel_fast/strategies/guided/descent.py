@@ -19,6 +19,7 @@ from onepixel_fast.strategies.guided.scout import Finds, Scout
 
 REAL_PROGRESS = 0.1  # of the margin that was left
 LEAST_MARGIN = 0.1  # of the clean one, in setting the softness
+QUERIES_PER_STEP = 10  # at most, while the set grows
 START_POOL = 40  # best moves to start afresh from
 
 
@@ -72,6 +73,10 @@ class Descent:
         return len(explorer.smallest) - 1 if self._fewest and explorer.smallest is not None else explorer.task.pixels
 
     @property
+    def _queries_left(self) -> int:
+        return self._explorer.task.budget - self._head.queries - self._explorer.queries
+
+    @property
     def _deadline(self) -> float:
         """The query at which more work is unlikely to pay."""
         explorer = self._explorer
@@ -96,8 +101,7 @@ class Descent:
         if not earlier or self._size <= tuning.SMALL:  # a small set succeeds by a lucky find, not by steps
             return False
         (then, before), (now, margin) = earlier[-1], self._trail[-1]
-        left = explorer.task.budget - self._head.queries - now
-        return margin + (margin - before) * left / (now - then) < -tuning.NEAR_MISS
+        return margin + (margin - before) * self._queries_left / (now - then) < -tuning.NEAR_MISS
 
     def _note_progress(self, size: int, pruned: bool) -> Rounds[None]:
         explorer = self._explorer
@@ -143,7 +147,9 @@ class Descent:
         if len(finds.moves):
             gains = finds.gains[best_per_pixel(finds.moves, finds.gains, most)].clip(1e-9)
             needed = min(-self._margin / gains.mean(), self._size)
-            count = max(1, min(int(needed / tuning.GROW_ONE_IN), most, room))
+            steps_left = max(self._queries_left // QUERIES_PER_STEP, 1)  # a small budget must still reach a success
+            hurried = math.ceil(min(-self._margin / gains.mean(), room) / steps_left)
+            count = min(max(1, min(int(needed / tuning.GROW_ONE_IN), most), hurried), room)
             yield from self._add(self._edits, finds, count, only_if_better=False)
 
     def _swap(self) -> Rounds[None]:

@@ -217,7 +217,7 @@ class Scout:
 
     def _codes(self, moves: Edits) -> Codes:
         weights = [self._explorer.image.shape[1] << 24, 1 << 24, 1, 1 << 8, 1 << 16]
-        return moves @ np.array(weights[: moves.shape[1]], np.int64)
+        return moves.astype(np.int64) @ np.array(weights[: moves.shape[1]], np.int64)
 
     def _moves(self, codes: Codes) -> Edits:
         _, width, channels = self._explorer.image.shape
