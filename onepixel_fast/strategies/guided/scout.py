@@ -22,7 +22,7 @@ RANKING_ROUND = 64
 CONTROLS = 6  # random moves scored exactly in the first step; later there is one in every few
 CONTROL_EVERY = 3
 EVIDENCE = 24  # exact answers before a level is judged
-LEAST_AGREEMENT = 0.15  # the correlation below which a level misleads
+LEAST_WINS = 0.6  # how often the screen's pick must truly beat a random move
 
 
 class Finds(NamedTuple):
@@ -45,6 +45,8 @@ class Scout:
         self._spares = dict.fromkeys(self._codes(spares).tolist(), 0.0)  # each one's latest gain
         self._checked: dict[int, tuple[float, float]] = {}  # a move's screened and exact gains, when last scored
         self._pairs: list[tuple[float, float]] = []  # the latest of those
+        self._picks: list[float] = []  # the exact gains of new moves that the screen ranked first,
+        self._controls: list[float] = []  # and of random ones
         self._scale = 1.0  # of exact gains to screened ones
         self._steps = 0
         self._losses = losses
@@ -117,7 +119,9 @@ class Scout:
         order = np.argsort(-self._corrected(codes, screened), kind="stable").tolist()
         if wanted > 1:  # their sum is scored anyway, so a move that has been checked before can be trusted
             order = [row for row in order[: checked + wanted] if codes[row] not in self._checked]
-        rows = sorted({*order[:checked], *range(max(len(moves) - controls, 0), len(moves))})
+        at_random = range(max(len(moves) - controls, 0), len(moves))
+        picks = [row for row in order[:checked] if codes[row] not in self._checked]
+        rows = sorted({*order[:checked], *at_random})
         if not rows:
             return self._corrected(codes, screened)
         exact = explorer.value((yield from explorer.evaluate(on_top(base, moves[rows])))) - before
@@ -127,7 +131,7 @@ class Scout:
         if wanted == 1:  # only a move that has been scored exactly may be taken
             gains = np.minimum(gains, np.nextafter(exact.max(), -np.inf))
         gains[rows] = exact
-        self._watch(pairs)
+        self._watch(pairs, gains[picks].tolist(), gains[at_random].tolist())
         return gains
 
     def _corrected(self, codes: list[int], screened: Values) -> Values:
@@ -149,18 +153,19 @@ class Scout:
         count = len(moves)
         return values[:count] - values[count], leads[:count] - leads[count], float(values[-1])
 
-    def _watch(self, pairs: list[tuple[float, float]]) -> None:
-        """Learn the screen's scale. One that disagrees with the exact scores is widened, and at last dropped."""
+    def _watch(self, pairs: list[tuple[float, float]], picks: list[float], controls: list[float]) -> None:
+        """Learn the screen's scale. If its new picks truly gain no more than chance, widen it, and at last drop it."""
         self._pairs = [*self._pairs, *pairs][-4 * EVIDENCE :]
         screened, exact = np.transpose(self._pairs)
         if screened @ screened > 0:
             self._scale = float(np.clip(screened @ exact / (screened @ screened), 1 / MOST_SCALE, MOST_SCALE))
-        screened, exact = screened - screened.mean(), exact - exact.mean()
-        least = LEAST_AGREEMENT * np.linalg.norm(screened) * np.linalg.norm(exact)
-        if len(self._pairs) >= EVIDENCE and exact.any() and not screened @ exact > least:
-            widest = len(self._task.costs.screened) - 1
-            self._levels = [widest] if self._levels[0] < widest else []
-            self._pairs, self._checked, self._scale = [], {}, 1.0
+        self._picks, self._controls = [*self._picks, *picks][-2 * EVIDENCE :], [*self._controls, *controls]
+        if len(self._picks) < EVIDENCE or len(self._controls) < CONTROLS:
+            return
+        wins = (1 + np.sign(np.subtract.outer(self._picks, self._controls)).mean()) / 2
+        if wins < LEAST_WINS and np.ptp([*self._picks, *self._controls]):
+            self._levels = self._levels[1:]
+            self._pairs, self._picks, self._checked, self._scale = [], [], {}, 1.0
 
     def _learn(self, moves: Edits, gains: Values, changes: Leads) -> None:
         spread = np.abs(changes).mean(axis=1)
