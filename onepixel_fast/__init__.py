@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from onepixel_fast.strategies import Screened as Screened
     from onepixel_fast.strategies import SparseRS as SparseRS
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that the command line starts without NumPy or ONNX Runtime.
 _HOMES = {
