@@ -90,7 +90,7 @@ class ImageAttack:
                 results[target] = replace(before, budget=self._settings.budget)
                 continue
             task = self._task(target, criterion, allowed, memo)
-            pursuit = Pursuit(task, self._settings, memo, before)
+            pursuit = Pursuit(task, self._settings, memo, before, self._asks_once)
             yield from pursuit.run(memo.leader(number))
             results[target] = yield from self._conclude(pursuit, results[target], criterion)
         for number, (target, criterion) in enumerate(goals.items()):

@@ -14,6 +14,8 @@ from onepixel_fast.strategies.base import Head, Screening, Search, SeeksFewest, 
 from onepixel_kernels.memo import Memo
 from onepixel_kernels.tally import Tally
 
+ASKED_TWICE = 2
+
 
 class Witness(NamedTuple):
     edits: Edits
@@ -21,9 +23,14 @@ class Witness(NamedTuple):
 
 
 class Pursuit:
-    """A search for the fewest pixels goes on from the `earlier` result. Any other begins again."""
+    """A search for the fewest pixels goes on from the `earlier` result. Any other begins again.
 
-    def __init__(self, task: Task, settings: Settings, memo: Memo, earlier: Result | None = None) -> None:
+    With `paid`, the model's calls may cost money. Only one clean answer and one success are confirmed outside the
+    budget, so those of later passes and smaller successes count as evaluations.
+    """
+
+    def __init__(self, task: Task, settings: Settings, memo: Memo, earlier: Result | None, paid: bool) -> None:
+        self._confirmation = ASKED_TWICE if paid and settings.fewest else 0
         self._task, self._settings, self._memo = task, settings, memo
         self._earlier = earlier if settings.fewest and earlier and len(earlier.edits) else None
         self.tally = Tally(memo, task.criterion, self._earlier.queries if self._earlier else 0)
@@ -38,6 +45,8 @@ class Pursuit:
         if not settings.fewest or pixels == 1:
             yield from self._search(pixels, settings.stop, lead)
             return
+        if self._earlier:  # its clean answer, and its success, are asked for again
+            self._evaluations = min(self._evaluations + 2 * self._confirmation, self._task.budget)
         if self._earlier and self._earlier.status == "fooled":
             self.success = Witness(self._earlier.edits, (yield from confirm(self._earlier.edits)))
             if not self._task.criterion.holds(self.success.scores):
@@ -71,7 +80,12 @@ class Pursuit:
     @property
     def _budget_left(self) -> int:
         # Evaluations run ahead of queries when a search stops in mid-round, and the budget bounds both.
-        return self._task.budget - max(self.tally.queries, self._evaluations)
+        reserve = 2 * self._confirmation if self._has_succeeded else 0  # a round seldom holds more smaller successes
+        return self._task.budget - max(self.tally.queries, self._evaluations + reserve)
+
+    @property
+    def _has_succeeded(self) -> bool:
+        return self.success is not None or self.tally.first_success is not None
 
     def _descend(self, strategy: SeeksFewest, lead: Edits | None) -> Steps[None]:
         """The strategy chooses its own pixel counts, and each smaller success that it meets is confirmed."""
@@ -123,7 +137,8 @@ class Pursuit:
                 needed, at = needed + 1, at + 1
 
     def _play(self, search: Search) -> Steps[None]:
-        memo, tally, left = self._memo, self.tally, self._budget_left
+        memo, tally = self._memo, self.tally
+        left = self._budget_left
         while left > 0 and not tally.stopped:
             candidates = search.ask()
             if isinstance(candidates, Screening):
@@ -145,8 +160,10 @@ class Pursuit:
                 memo.store((yield misses))
                 self._evaluations += len(misses)
             while (row := tally.scan()) is not None:
+                if self._confirmation and self._has_succeeded:
+                    self._evaluations = min(self._evaluations + self._confirmation, self._task.budget)
                 memo.correct(row, (yield Confirm(candidates[row : row + 1]))[0])
-            left -= count
+            left = self._budget_left if self._confirmation else left - count
             if left > 0 and not tally.stopped:
                 search.tell(*tally.answers())
 

@@ -142,3 +142,12 @@ def test_a_bad_time_is_refused(model, time):
         opf.audit(model, IMAGES, time=time)
     with pytest.raises(opf.InputError, match="--time is"):
         _seconds(f"{time}x")
+
+
+@pytest.mark.parametrize("budget", [90, 700])
+def test_a_function_sees_no_more_than_its_allowance(budget):
+    seen = Recording(brightest_channel)
+    results = opf.audit(seen, IMAGES, LABELS, pixels=30, budget=budget)
+    assert max(len(result.descent) for result in results) > 1
+    assert max(result.evaluations for result in results) <= budget
+    assert len(seen.images) <= sum(r.evaluations + 2 + 2 * (r.status == "fooled") for r in results) + 12

@@ -121,7 +121,7 @@ def test_the_cone_and_the_screen_score_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(photos_module, "_MOST_EDITS", 1)
     np.testing.assert_allclose(evaluator.screen(0, slots, moves)[1], inner.screen(0, slots[:1], block[None])[0], 1e-5)
 
-    results = opf.audit(model, photos, space="original", pixels=10, budget=30)
+    results = opf.audit(model, photos, space="original", pixels=10, budget=30, strategy="screened")
     assert all(result.screened for result in results)
 
 
