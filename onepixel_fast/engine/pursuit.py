@@ -163,7 +163,7 @@ class Pursuit:
                 if self._confirmation and self._has_succeeded:
                     self._evaluations = min(self._evaluations + self._confirmation, self._task.budget)
                 memo.correct(row, (yield Confirm(candidates[row : row + 1]))[0])
-            left = self._budget_left if self._confirmation else left - count
+            left = min(left - count, self._budget_left) if self._confirmation else left - count
             if left > 0 and not tally.stopped:
                 search.tell(*tally.answers())
 
