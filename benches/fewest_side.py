@@ -1,4 +1,4 @@
-"""One side of the fewest-pixels comparison. It uses public names only, so an older install can run it too.
+"""One side of a comparison with the released version. It uses public names only, so an older install can run it too.
 
 python benches/fewest_side.py [function:]MODEL.onnx PHOTOS.npz attack|audit OPTIONS_AS_JSON
 """

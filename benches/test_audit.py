@@ -5,18 +5,16 @@ Each side runs in a process of its own, with its loading and planning counted.
 
 import json
 import os
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benches.photos import MOST_PIXELS, correct_photos, mean_pixels, model_path, normalisation
+from benches.sides import needs, side
 from benches.support import correctly_classified, named, size
 from models_onnx import FOLDER
 
-HERE = Path(__file__).parent
 RELEASED_BUDGETS = {
     "resnet18": 10_000,
     "resnet50": 10_000,
@@ -24,25 +22,6 @@ RELEASED_BUDGETS = {
     "convnext-atto": 10_000,
     "vit": 1000,
 }
-
-
-def needs(*variables):
-    return pytest.mark.skipif(not all(map(os.environ.get, variables)), reason=f"it needs {', '.join(variables)}")
-
-
-def side(python, script, *arguments, kept_as=None):
-    """A rival takes hours, so its figures are kept in ONEPIXEL_KEPT, if that is set, and read from there again."""
-    kept = Path(os.environ["ONEPIXEL_KEPT"], f"{kept_as}.json") if kept_as and "ONEPIXEL_KEPT" in os.environ else None
-    if kept and kept.exists():
-        return json.loads(kept.read_text())
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    if python != sys.executable:
-        environment.pop("PYTHONPATH", None)
-    command = [python, HERE / script, *map(str, arguments)]
-    printed = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
-    if kept:
-        kept.write_text(printed)
-    return json.loads(printed)
 
 
 def released(model, photos, budget, kept_as=None):

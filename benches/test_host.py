@@ -1,6 +1,6 @@
 """What an evaluation on CUDA costs the host, measured on the stand-in. It says nothing of a card's own speed.
 
-ONEPIXEL_EARLIER names the Python of another installed version, to measure beside this one.
+ONEPIXEL_RELEASED names the Python of another installed version, to measure beside this one.
 """
 
 import json
@@ -28,7 +28,7 @@ def libraries(tmp_path_factory):
 @pytest.mark.parametrize("strategy", ["de", "guided"])
 @pytest.mark.parametrize("name", [name for name in IMAGES if name in ALL])
 def test_the_hosts_share(libraries, record, name, strategy):
-    sides = {"earlier": [os.environ["ONEPIXEL_EARLIER"], "-I"]} if "ONEPIXEL_EARLIER" in os.environ else {}
+    sides = {"earlier": [os.environ["ONEPIXEL_RELEASED"], "-I"]} if "ONEPIXEL_RELEASED" in os.environ else {}
     for side, python in (sides | {"this version": [sys.executable]}).items():
         command = [*python, SIDE, libraries, file_of(name), strategy, str(IMAGES[name])]
         figures = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
