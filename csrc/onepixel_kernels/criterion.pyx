@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, exp, isfinite, log
+from libc.math cimport INFINITY, NAN, exp, log
 from libcpp.algorithm cimport nth_element
+
+from onepixel_kernels.sweeps cimport highest, is_finite, sum_of_exp
 
 
 cdef class Criterion:
@@ -70,12 +72,20 @@ cdef class Criterion:
 
     cdef bint _fill(self, const double* row, double* leads) noexcept nogil:
         cdef double level = row[self._pivot] if self._pivot >= 0 else 0
-        cdef Py_ssize_t column
+        cdef const double* signs = &self._signs[0]
+        cdef const double* bars = &self._bars[0]
+        cdef Py_ssize_t column, pivot = self._pivot
+        if not is_finite(row, self.classes):
+            return False
+        if pivot >= 0 and self._contests == self.classes - 1:  # with no gap but the pivot's, the loops vectorise
+            for column in range(pivot):
+                leads[column] = signs[column] * (row[column] - level - bars[column])
+            for column in range(pivot + 1, self.classes):
+                leads[column - 1] = signs[column] * (row[column] - level - bars[column])
+            return True
         for column in range(self.classes):
-            if not isfinite(row[column]):
-                return False
-            if column != self._pivot and self._signs[column] != 0:
-                leads[0] = self._signs[column] * (row[column] - level - self._bars[column])
+            if column != pivot and signs[column] != 0:
+                leads[0] = signs[column] * (row[column] - level - bars[column])
                 leads += 1
         return True
 
@@ -83,7 +93,7 @@ cdef class Criterion:
         """Put the leads that count at the front of `_leads`, negated under `every`, and find the highest; or -1."""
         self._leads.resize(self._contests)
         cdef double* leads = self._leads.data()
-        cdef Py_ssize_t counted = self._contests - self.spare, index, best = 0
+        cdef Py_ssize_t counted = self._contests - self.spare, index
         if not self._fill(row, leads):
             return -1
         if self.every:
@@ -91,10 +101,7 @@ cdef class Criterion:
                 leads[index] = -leads[index]
         if self.spare:
             nth_element(leads, leads + counted - 1, leads + self._contests)
-        for index in range(1, counted):
-            if leads[index] > leads[best]:
-                best = index
-        return best
+        return highest(leads, counted)
 
     cdef double margin(self, const double* row) noexcept nogil:
         cdef Py_ssize_t best = self._decisive(row)
@@ -104,12 +111,11 @@ cdef class Criterion:
 
     cdef Verdict judge(self, const double* row) noexcept nogil:
         """Fitness is a softened margin. For one class it is the target's log-odds, or minus the label's."""
-        cdef Py_ssize_t best = self._decisive(row), index
+        cdef Py_ssize_t best = self._decisive(row)
         if best < 0:
             return Verdict(NAN, -INFINITY)
-        cdef double lead = self._leads[best], total = 0, sign = -1 if self.every else 1
-        for index in range(self._contests - self.spare):
-            total += exp(self._leads[index] - lead)
+        cdef double lead = self._leads[best], sign = -1 if self.every else 1
+        cdef double total = sum_of_exp(self._leads.data(), self._contests - self.spare, lead)
         return Verdict(sign * lead, sign * (lead + log(total)))
 
     cdef double certainty(self, const double* row) noexcept nogil:

@@ -1,4 +1,4 @@
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -33,11 +33,3 @@ cdef class Memo:
     cdef Py_ssize_t pixels_of(self, Py_ssize_t entry) noexcept nogil
     cdef void copy_key(self, Py_ssize_t entry, Key& key) except *
     cdef object edits_of(self, const Key& key)
-
-
-cdef inline bint is_finite(const double* row, Py_ssize_t classes) noexcept nogil:
-    cdef Py_ssize_t index
-    for index in range(classes):
-        if not isfinite(row[index]):
-            return False
-    return True

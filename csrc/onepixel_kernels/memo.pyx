@@ -8,6 +8,7 @@ from libc.string cimport memcmp, memcpy, memmove
 from onepixel_kernels.arrays cimport data_of, new_edits
 from onepixel_kernels.criterion cimport Criterion, Verdict
 from onepixel_kernels.edits cimport in_bounds
+from onepixel_kernels.sweeps cimport is_finite
 
 cnp.import_array()
 

@@ -11,6 +11,7 @@ from libcpp.vector cimport vector
 
 from onepixel_kernels.edits cimport in_bounds
 from onepixel_kernels.evidence cimport CORNERS, Estimate, Evidence, Sums
+from onepixel_kernels.sweeps cimport highest
 
 cdef enum:
     SHORTLIST = 1024  # pixels ranked in a round
@@ -338,16 +339,6 @@ cdef class Ranking:
         sort(standing.begin(), standing.end())
         for index in range(<Py_ssize_t>standing.size()):
             self.enlist(standing[index].second)
-
-
-cdef inline Py_ssize_t highest(const float* values, Py_ssize_t count) noexcept nogil:
-    """The first highest value's index, or -1 if all are minus infinity."""
-    cdef Py_ssize_t index, best = -1
-    cdef float most = -INFINITY
-    for index in range(count):
-        if values[index] > most:
-            best, most = index, values[index]
-    return best
 
 
 cdef inline void cast_shade(float* priorities, float* shades, const float* gains, const float* bonuses,

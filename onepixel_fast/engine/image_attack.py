@@ -140,7 +140,7 @@ class ImageAttack:
             clean=self._baseline,
             rng=np.random.default_rng(int.from_bytes(digest)),
             known=memo.known,
-            costs=Costs(self._plan().move_cost, self._plan().screen_costs),
+            costs=Costs(self._plan().move_cost, self._plan().screen_costs, self._plan().on_gpu),
         )
 
     def _conclude(self, pursuit: Pursuit, blank: Result, criterion: Criterion) -> Steps[Result]:

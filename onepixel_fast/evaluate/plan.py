@@ -42,6 +42,10 @@ class Plan:
     def kind(self) -> Literal["cone", "dense"]:
         return "cone" if isinstance(self.path, ConePath) and self.path.sparse else "dense"
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.path.pace.pad
+
     def evaluator(self, slots: int | None = None) -> Evaluator:
         """A `ScreenedEvaluator` if the plan has a screen."""
         if self.screen:

@@ -20,6 +20,7 @@ class Costs(NamedTuple):
 
     exact: float = 1.0  # a query that differs from its base in one pixel
     screened: tuple[float, ...] = ()  # a move on each of the screen's levels, narrowest first; empty with no screen
+    on_gpu: bool = False  # a round's bookkeeping then costs more than its queries
 
 
 class Screening(NamedTuple):

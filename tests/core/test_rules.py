@@ -57,3 +57,15 @@ def test_tags_keep_their_own_probabilities():
 def test_tag_accuracy_is_balanced_between_present_and_absent():
     assert Rate.of_tags([((3,), ())] * 10, 100).value == 0.5
     assert Rate.of_tags([((0, 1), (0, 2))], 6).value == (1 / 2 + 3 / 4) / 2
+
+
+@pytest.mark.parametrize("classes", [2, 8, 9, 17, 1000])
+@pytest.mark.parametrize("spread", [0.1, 5, 300])
+def test_fitness_is_the_log_odds_for_any_length_of_row(classes, spread):
+    for scores in np.random.default_rng(0).normal(0, spread, (20, classes)):
+        criterion = TopClasses().criterion(0, classes - 1, scores)
+        assert criterion.margins(scores) == scores[-1] - scores[:-1].max()
+        expected = reference_fitness(scores[None], 0, classes - 1)[0]
+        assert criterion.certainty_of(scores) == pytest.approx(expected, rel=0, abs=1e-11)
+        scores[classes // 2] = np.inf
+        assert np.isnan(criterion.margins(scores))

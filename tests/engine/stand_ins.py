@@ -21,7 +21,7 @@ class WatchedModel:
     def plan(self, shape, pixels, **_):
         self.planned_pixels = pixels
         return SimpleNamespace(
-            **vars(Plan(None, None, {})), kind="dense", evaluator=lambda slots=None: _Evaluator(self)
+            **vars(Plan(None, None, {})), kind="dense", on_gpu=False, evaluator=lambda slots=None: _Evaluator(self)
         )
 
     def scores_alone(self, images):

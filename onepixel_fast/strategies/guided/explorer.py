@@ -138,9 +138,9 @@ class Explorer:
         self._open_on: Base | None = None  # the base whose tried moves the ranking holds closed
         self._rank_afresh()
 
-    def round_size(self) -> int:
+    def round_size(self, most: int = LAST_ROUND) -> int:
         """Small rounds learn sooner and large ones run faster, so they grow as the search goes on."""
-        return min(FIRST_ROUND + self.queries // ROUND_GROWTH, LAST_ROUND)
+        return min(FIRST_ROUND + self.queries // ROUND_GROWTH, most)
 
     def base(self, edits: Edits) -> Base:
         key = b"".join(sorted(keys(edits)))

@@ -22,6 +22,7 @@ from onepixel_fast.strategies.guided.explorer import (
 )
 from onepixel_kernels.de import Evolution
 
+GPU_ROUND = 512
 FIRST_RECOLOURING = 400  # queries
 RECOLOURING_SHARE = 0.12  # leaves room, in the default budget, for all the corners of a 32x32 image
 THOROUGH_ALLOWANCE = 150  # queries; a pause with more than this begins at the best move
@@ -71,10 +72,11 @@ def schedule(explorer: Explorer, start: Edits) -> Rounds[None]:
 def sweep_corners(explorer: Explorer) -> Rounds[None]:
     """Every corner at every pixel, best first, with pauses to evolve the colours of the best pixels."""
     base, pause, spent, corners_left = explorer.unedited, FIRST_RECOLOURING, 0, True
+    largest = GPU_ROUND if explorer.task.costs.on_gpu else LAST_ROUND
     origin = explorer.queries  # a search for the fewest pixels comes here last
     while corners_left:
         while corners_left and explorer.queries - origin < pause:
-            corners_left = bool((yield from explorer.scan(base, explorer.round_size())))
+            corners_left = bool((yield from explorer.scan(base, explorer.round_size(largest))))
         start = explorer.queries
         allowance = RECOLOURING_SHARE * (start - origin) - spent + (0 if corners_left else LAST_RECOLOURING)
         if allowance > THOROUGH_ALLOWANCE:
