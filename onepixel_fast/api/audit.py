@@ -21,7 +21,7 @@ from onepixel_fast.runs.manifest import Manifest, is_run
 from onepixel_fast.strategies import Guided, Screened, Strategy
 from onepixel_fast.strategies.base import DEFAULT_BUDGET
 
-SCREENED_BUDGET = 300  # exact queries an image; beside each, the screen ranks about 75 moves
+SCREENED_BUDGET = 360  # exact queries an image; beside each, the screen ranks about 75 moves
 SCREENED_FIRST, BLIND_FIRST = 120, 300  # in the first pass
 SMALL_INPUT = 64 * 64  # pixels; exact queries cover so much of such an image that the screen does not pay
 GROWTH = 4  # of the budget, from pass to pass beyond the default
@@ -58,7 +58,7 @@ def audit(
 
     Args:
         pixels: the most pixels that may change.
-        budget: the most exact queries an image. By default 300 with the screen, and 10,000 without.
+        budget: the most exact queries an image. By default 360 with the screen, and 10,000 without.
         strategy: by default "screened", or "guided" for inputs of up to 64x64 pixels.
         time: seconds, after which it returns what it has. With `out`, the same call goes on from there.
     """

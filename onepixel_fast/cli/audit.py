@@ -25,7 +25,7 @@ def command(
         str | None, Option(metavar="T", help="Stop after this long, such as 90s, 10m or 2h. The same command goes on.")
     ] = None,
     budget: Annotated[
-        int | None, Option(metavar="N", help="The most exact queries an image. Default: 300, or 10,000 with no screen.")
+        int | None, Option(metavar="N", help="The most exact queries an image. Default: 360, or 10,000 with no screen.")
     ] = None,
     strategy: Annotated[
         str | None, Option(metavar="NAME", help="Default: screened, or guided up to 64x64. guided sees only scores.")

@@ -59,4 +59,4 @@ KEPT_SPARES = 48  # good moves that a result keeps for a later search
 # Giving up: after so many fruitless queries, or this share of the budget, or as many as came before them.
 PATIENCE, BLIND_PATIENCE, PATIENCE_SHARE = 90, 3000, 0.33
 # And on an image that all the pixels have not fooled: if the pace of so many queries leads nowhere near a success.
-PACE_QUERIES, NEAR_MISS = 40, 0.15
+PACE_QUERIES, NEAR_MISS = 40, 0.3
