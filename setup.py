@@ -34,6 +34,7 @@ setup(
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            "show_performance_hints": not CHECKED,
         },
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},

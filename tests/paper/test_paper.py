@@ -66,7 +66,8 @@ def test_every_table_and_figure_is_written(study):
 def test_imagenet_is_stretched_and_cropped_with_the_nearest_filter(study):
     for mode in ("stretch", "crop"):
         manifest = json.loads((study[0] / f"out/runs/thousand-{mode}/imagenet-de/run.json").read_text())
-        assert manifest["inputs"]["resize"] == {"mode": mode, "filter": "nearest", "crop_fraction": 1}
+        rounding = {"rounding": "torchvision"} if mode == "crop" else {}
+        assert manifest["inputs"]["resize"] == {"mode": mode, "filter": "nearest", "crop_fraction": 1, **rounding}
         assert rate(cells(study[0])["IV", "Untargeted", f"thousand ({mode})", "Our DE"])[1] == 4
 
 

@@ -63,7 +63,7 @@ class Scout:
         if not self._levels:
             return (yield from self._survey_blind(base, dropped, wanted))
         costs, checked = self._task.costs, tuning.CHECKED + min(wanted, tuning.MOST_CHECKED)
-        work = tuning.SCREENING * (LOAD + checked * costs.exact)
+        work = min(tuning.SCREENING * (LOAD + checked * costs.exact), tuning.MOST_SCREENED * costs.screened[0])
         count = max(int(work * (1 - tuning.RESCREENING) / costs.screened[self._levels[0]]), checked)
         rescreened = max(int(work * tuning.RESCREENING / costs.screened[self._levels[-1]]), 2 * checked)
         known = np.concatenate([dropped, self.spares(rescreened // 2 + wanted)])

@@ -38,7 +38,8 @@ SPREAD = 0.28  # the weight, in a move's effect, of its change to all the rivals
 # A step's work.
 CHECKED = 2  # moves scored exactly, beside one for each edit that the step adds,
 MOST_CHECKED = 3  # up to so many
-SCREENING = 2.6  # work on the screen, as a multiple of the step's exact work
+SCREENING = 2.6  # work on the screen, as a multiple of the step's exact work,
+MOST_SCREENED = 600  # and at most that of so many moves at the narrowest level
 RESCREENING = 0.3  # the share of that spent at the wider level
 FIRST_STEP = 4  # how many times larger the first step is
 BLIND_MOVES, BLIND_SPARES = 48, 8  # new and known moves in a step where there is no screen
