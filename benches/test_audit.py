@@ -70,13 +70,13 @@ def test_real_networks(record, tmp_path, name):
 @needs("ONEPIXEL_RELEASED")
 @pytest.mark.parametrize("name", ["allconv", "nin", "vgg16", "function:nin"])
 def test_small_networks_in_the_same_time(record, tmp_path, name):
-    """The released search is run at a trial budget, and then at the one that should take as long as `audit` did."""
+    """The released search's budget is raised until it takes at least as long as `audit` did."""
     kind, _, network = name.rpartition(":")
     photos, model = tmp_path / "images.npz", f"{kind}{':' * bool(kind)}{FOLDER / network}.onnx"
     images, labels = correctly_classified(named(network), size("IMAGES", 8))
     np.savez(photos, images=images, labels=labels, mean=0.0, std=1.0)
-    ours, trial = audit(model, photos), released(model, photos, 500)
-    budget = max(int(500 * ours["seconds"] / trial["seconds"]), 1)
-    show(record, f"Fewest pixels, {name}", f"released, budget {budget:,}", released(model, photos, budget), True)
-    show(record, f"Fewest pixels, {name}", "released, budget 500", trial)
+    ours, budget = audit(model, photos), 2000
+    while (theirs := released(model, photos, budget))["seconds"] < ours["seconds"]:
+        budget = int(1.3 * budget * ours["seconds"] / theirs["seconds"])
+    show(record, f"Fewest pixels, {name}", f"released, budget {budget:,}", theirs, True)
     show(record, f"Fewest pixels, {name}", "audit", ours)
