@@ -17,6 +17,15 @@ class ImageShape(NamedTuple):
     channels: int
 
 
+def no_edits(channels: int) -> Edits:
+    return np.empty((0, 2 + channels), np.int32)
+
+
+def idle_edit(image: Image) -> Edits:
+    """One edit that changes nothing, since a candidate cannot be empty."""
+    return original_colours(image, np.zeros((1, 2 + image.shape[2]), np.int32))
+
+
 def apply_edits(image: Image, edits: Edits) -> Image:
     """A copy of the image with the edits painted in order, so that the later of two at a pixel wins."""
     painted = np.array(image)

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from onepixel_fast.core.case import Case, Goal, Label
-from onepixel_fast.core.edits import Edits, Image, ImageShape, original_colours
+from onepixel_fast.core.edits import Edits, Image, ImageShape, idle_edit, no_edits, original_colours
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result, Status
 from onepixel_fast.core.rules import Row, Rule
@@ -60,15 +60,15 @@ class ImageAttack:
 
     def steps(self) -> Steps[list[Result]]:
         case, rule = self._case, self._rule
-        no_edits = np.empty((0, 2 + self._image.shape[2]), np.int32)
-        self._clean = clean = _read_only(np.array((yield from confirm(no_edits))))
+        unedited = no_edits(self._image.shape[2])
+        self._clean = clean = _read_only(np.array((yield from confirm(unedited))))
         self._label = label = clean_label(rule, clean, case.label, f"image {case.id}")
         blank = self._describe_clean()
         allowed = self._image[..., 0].size if case.mask is None else int(np.count_nonzero(case.mask))
 
         results, goals = {}, {}
         for target in self._targets():
-            results[target] = result = self._showing(replace(blank, target=target), Witness(no_edits, clean))
+            results[target] = result = self._showing(replace(blank, target=target), Witness(unedited, clean))
             if target is not None and (reason := rule.needless(clean, label, target)):
                 results[target] = replace(result, reason=reason)
             elif not rule.is_right(clean, label, target):
@@ -101,7 +101,7 @@ class ImageAttack:
         """TF32 moves a score by more than many edits do, so a search in it measures from a clean score in it."""
         if not self._plan().reduced:
             return self._clean
-        (row,) = yield original_colours(self._image, np.zeros((1, 2 + self._image.shape[2]), np.int32))[None]
+        (row,) = yield idle_edit(self._image)[None]
         return _read_only(row) if np.isfinite(row).all() else self._clean
 
     def _targets(self) -> list[int | None]:
@@ -185,9 +185,9 @@ class ImageAttack:
 
 def _blank(case: Case, label: Label | None) -> Result:
     shape = None if case.image is None else ImageShape(*case.image.shape)
-    no_edits = np.empty((0, 2 + (shape.channels if shape else 3)), np.int32)
+    edits = no_edits(shape.channels if shape else 3)
     index, tags = (None, label) if isinstance(label, tuple) else (label, None)
-    return Result(case.index, case.id, index, None, "skipped", no_edits, no_edits, image_shape=shape, tags=tags)
+    return Result(case.index, case.id, index, None, "skipped", edits, edits, image_shape=shape, tags=tags)
 
 
 def _check_class(what: str, index: int, classes: int) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onepixel_fast.core.edits import Edits, Scores
+from onepixel_fast.core.edits import Edits, Scores, no_edits
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.result import Result
 from onepixel_fast.engine.requests import Confirm, Steps, confirm
@@ -89,14 +89,14 @@ class Pursuit:
 
     def _descend(self, strategy: SeeksFewest, lead: Edits | None) -> Steps[None]:
         """The strategy chooses its own pixel counts, and each smaller success that it meets is confirmed."""
-        earlier, width = self._earlier, 2 + self._task.image.shape[2]
+        earlier, channels = self._earlier, self._task.image.shape[2]
         self.tally.begin("flip", len(self.success.edits) if self.success else self._task.pixels + 1)
         if lead is not None:
             yield from self._play(_OneRound(lead))
         start = self.tally.success
         if start is None:
-            start = earlier.edits if earlier else np.empty((0, width), np.int32)
-        spares = np.array(earlier.spares if earlier else (), np.int32).reshape(-1, width)
+            start = earlier.edits if earlier else no_edits(channels)
+        spares = np.array(earlier.spares if earlier else (), np.int32).reshape(-1, 2 + channels)
         search = strategy.start_fewest(self._task, Head(start, spares, self.tally.queries))
         yield from self._play(search)
         yield from self._keep_success()

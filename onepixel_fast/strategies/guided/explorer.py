@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from onepixel_fast.core.edits import Edits, Scores
+from onepixel_fast.core.edits import Edits, Scores, no_edits
 from onepixel_fast.strategies.base import Screening, Task
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Aim, Focus, Leads, Values
@@ -130,7 +130,7 @@ class Explorer:
         self.recoloured: set[int] = set()  # pixels
         allowed = np.arange(self.image[..., 0].size) if task.allowed is None else task.allowed
         self.pixels = task.rng.permutation(allowed.astype(np.int32))
-        self._no_answers = Answers(np.empty((0, 2 + self.image.shape[2]), np.int32), self.clean[:0], self.clean[:0])
+        self._no_answers = Answers(no_edits(self.image.shape[2]), self.clean[:0], self.clean[:0])
         self.history = Log(self._no_answers)  # on every base
         self._bases: dict[bytes, Base] = {}
         self.unedited = self.base(self._no_answers.moves)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onepixel_fast.core.edits import Edits, original_colours
+from onepixel_fast.core.edits import Edits, idle_edit, original_colours
 from onepixel_fast.strategies.base import Screening
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Leads, Values
@@ -147,7 +147,7 @@ class Scout:
     def _screen(self, base: Edits, moves: Edits, level: int, with_base: bool) -> Rounds[tuple[Values, Leads, float]]:
         """Each move's gain and change of leads, and the base's exact value. Both are set against an empty move."""
         explorer = self._explorer
-        nothing = base[:1] if len(base) else original_colours(explorer.image, np.zeros((1, moves.shape[1]), np.int32))
+        nothing = base[:1] if len(base) else idle_edit(explorer.image)
         leads = explorer.read((yield Screening(base, np.concatenate([moves, nothing])[:, None], level, with_base)))
         values = explorer.value(leads)
         count = len(moves)
