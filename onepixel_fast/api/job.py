@@ -29,6 +29,7 @@ from onepixel_fast.runs import keeps_input_order, open_run
 from onepixel_fast.runs.given import Given
 
 Folder = str | PathLike[str]
+Searcher = Callable[[Model, Iterable[Case], Settings, Pulse], Generator[Finished, None, None]]
 
 _LARGE_BYTES = 2**22
 
@@ -145,7 +146,8 @@ class Job:
         With `order`, images are taken in it and the first pass keeps them in it, so that any stop leaves a prefix.
         """
         model, settings = self.model, self.settings
-        if model.is_function and not any(value is not None for value in cluster.values()):
+        cluster = {name: value for name, value in cluster.items() if value is not None}
+        if model.is_function and not cluster:
             # One that goes to workers may open its connections only there.
             check_model(model, self.samples or self.cases, self.classes)
             model.check_revealed(settings.rule)
@@ -207,8 +209,8 @@ class _Passes:
         self._job, self._ledger, self._meter, self._stack = job, ledger, meter, stack
         self._order, self._keeps_order = order or job.cases.indices, order is not None
         self._progress = progress or (lambda done, total: None)
-        self._cluster = {name: value for name, value in cluster.items() if value is not None}
-        self._search: Callable[[Model, Iterable[Case], Settings, Pulse], Generator[Finished, None, None]] | None = None
+        self._cluster = cluster
+        self._search: Searcher | None = None
         self._done = sum(not self._is_open(index, job.settings, True) for index in self._order)
         self._progress(self._done, len(job.cases))
 
@@ -232,7 +234,7 @@ class _Passes:
                     self._progress(self._done, len(job.cases))
                 yield finished
 
-    def _searcher(self) -> Callable[[Model, Iterable[Case], Settings, Pulse], Generator[Finished, None, None]]:
+    def _searcher(self) -> Searcher:
         if self._search is None and self._cluster:
             from onepixel_fast.engine.cluster import Cluster
 
