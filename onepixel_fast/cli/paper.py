@@ -9,10 +9,11 @@ from typer import Option
 import onepixel_fast as opf
 from onepixel_fast.cli.options import ModelOptions, with_model_options
 from onepixel_fast.cli.progress import progress_bar
+from onepixel_fast.cli.runs import Precision
 
 _SIZE_HELP = (
     "Images for one protocol: untargeted, targeted, pixels, random, curves or imagenet. KIND:MODEL=N sets it for "
-    "one model, and 0 leaves it out. May be repeated."
+    "one model, KIND/SEARCH=N for one search, and 0 leaves it out. May be repeated."
 )
 _MODELS_HELP = "Names or .onnx files. Default: allconv,nin,vgg16; and alexnet, with --imagenet."
 
@@ -32,6 +33,10 @@ def command(
     strategies: Annotated[str, Option(metavar="NAME,...", help="The searches to run.")] = "de,guided,random",
     population: Annotated[int, Option(metavar="N", help="The DE's; change it only for a quick try.")] = 400,
     generations: Annotated[int, Option(metavar="N", help="The DE's; change it only for a quick try.")] = 100,
+    guided_budget: Annotated[
+        int | None, Option(metavar="N", help="The guided search's queries. Default: 10,000, or the DE's if fewer.")
+    ] = None,
+    precision: Precision = "auto",
     seed: Annotated[int, Option(metavar="S", help="Chooses the images and drives the searches.")] = 0,
     check_accuracy: Annotated[bool, Option(help="Stop first if clean accuracy is near chance.")] = True,
     workers: Annotated[int | None, Option(metavar="N", help="Start a local cluster of N processes.")] = None,
@@ -54,7 +59,9 @@ def command(
             sizes=size or (),
             strategies=_names(strategies),
             de=opf.DE(population, generations),
+            guided_budget=guided_budget,
             seed=seed,
+            precision=precision,
             check_accuracy=check_accuracy,
             workers=workers,
             scheduler=scheduler,

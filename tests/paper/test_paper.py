@@ -104,6 +104,9 @@ def test_the_runs_are_ordinary_and_a_second_call_redoes_none(study, monkeypatch)
     [
         (["--size", "many=3"], "KIND=N"),
         (["--size", "targeted:nin=3"], "names the model 'nin'"),
+        (["--size", "targeted/fgsm=3"], "SEARCH one of"),
+        (["--guided-budget", 0], "at least 1"),
+        (["--precision", "half"], "precision"),
         (["--strategies", "fgsm"], "choose from"),
         (["--limit", 0], "at least 1"),
     ],
@@ -134,10 +137,13 @@ def test_someone_elses_folder_is_refused(study, tmp_path):
 
 
 def test_sizes_default_to_the_papers():
-    assert [Sizes().of(kind, "nin") for kind in ("untargeted", "targeted", "imagenet")] == [500, 500, 105]
+    assert [Sizes().of(kind, "nin", "de") for kind in ("untargeted", "targeted", "imagenet")] == [500, 500, 105]
     sizes = Sizes(200, ["targeted=9, Targeted:VGG16=0"])
-    assert [sizes.of("targeted", name) for name in ("nin", "vgg16")] == [9, 0]
-    assert [sizes.of(kind, "nin") for kind in ("untargeted", "imagenet")] == [200, 105]
+    assert [sizes.of("targeted", name, "de") for name in ("nin", "vgg16")] == [9, 0]
+    assert [sizes.of(kind, "nin", "de") for kind in ("untargeted", "imagenet")] == [200, 105]
+    sizes = Sizes(None, ["targeted:nin=7,targeted/de=0,targeted:vgg16/de=2"])
+    pairs = [("nin", "guided"), ("nin", "de"), ("vgg16", "de"), ("vgg16", "guided")]
+    assert [sizes.of("targeted", *pair) for pair in pairs] == [7, 0, 2, 500]
 
 
 def test_curves_and_confidence_match_runs_cut_at_that_generation():

@@ -12,11 +12,11 @@ from onepixel_fast.api.paper.study import Study
 from onepixel_fast.api.paper.subjects import is_imagenet_model, make_subjects, network_name
 from onepixel_fast.api.progress import Progress
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.limits import check_count
 from onepixel_fast.data.images.resize import MODES, Resize
+from onepixel_fast.engine.settings import Settings
 from onepixel_fast.model import Model, zoo
 from onepixel_fast.model.loader import load_model
-from onepixel_fast.strategies import DE
+from onepixel_fast.strategies import DE, Guided
 
 Location = str | PathLike[str]
 
@@ -31,7 +31,9 @@ def repeat_paper(
     sizes: Iterable[str] = (),
     strategies: Iterable[str] = SEARCHES,
     de: DE | None = None,
+    guided_budget: int | None = None,
     seed: int = 0,
+    precision: str = "auto",
     check_accuracy: bool = True,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -44,7 +46,10 @@ def repeat_paper(
     sample_sizes, searches = Sizes(limit, sizes), [name.lower() for name in strategies]
     if not searches or not set(searches) <= set(SEARCHES):
         raise InputError(f"--strategies is {','.join(searches)!r}; choose from {', '.join(SEARCHES)}.")
-    check_count("--seed", seed, 0)
+    de = de or DE()
+    if guided_budget is None:
+        guided_budget = min(Guided().default_budget, de.default_budget)
+    Settings.of(budget=guided_budget, seed=seed, precision=precision)  # refuses bad ones before the slow part
     modes = [model_options["resize"].lower()] if "resize" in model_options else MODES
     filter_name, fraction = model_options.get("filter", "nearest").lower(), model_options.get("crop_fraction", 1.0)
     resizes = [Resize(mode, filter_name, fraction if mode == "crop" else 1.0, stated=True) for mode in modes]
@@ -56,7 +61,7 @@ def repeat_paper(
     subjects = make_subjects(
         loaded, cifar_path, imagenet_path, resizes=resizes, seed=seed, check_accuracy=check_accuracy
     )
-    study = Study(Path(out).expanduser(), subjects, sample_sizes, searches, de or DE(), seed)
+    study = Study(Path(out).expanduser(), subjects, sample_sizes, searches, de, guided_budget, seed, precision)
     if not study.trials():
         raise InputError("--size and --strategies leave nothing to run; raise a size, or add a strategy.")
     study.run(progress or (lambda done, total: None), workers=workers, scheduler=scheduler)

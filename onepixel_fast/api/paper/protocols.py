@@ -42,24 +42,27 @@ def cifar_protocols(network: str) -> list[Protocol]:
 
 
 class Sizes:
-    """The paper's sample sizes, under a common limit, unless `KIND=N` or `KIND:MODEL=N` sets one."""
+    """The paper's sample sizes, under a common limit, unless `KIND[:MODEL][/SEARCH]=N` sets one."""
 
     def __init__(self, limit: int | None = None, given: Iterable[str] = ()) -> None:
         self._limit = None if limit is None else check_count("--limit", limit, 1)
-        self._given: dict[tuple[str, str | None], int] = {}
+        self._given: dict[tuple[str, str | None, str | None], int] = {}
         for text in filter(None, (part.strip() for option in given for part in option.split(","))):
-            match = re.fullmatch(r"(\w+)(?::(.+))?=([0-9]{1,9})", text.lower())
-            if not match or match[1] not in PAPER_SIZES:
+            match = re.fullmatch(r"(\w+)(?::([^/]+))?(?:/(\w+))?=([0-9]{1,9})", text.lower())
+            if not match or match[1] not in PAPER_SIZES or match[3] not in (None, *SEARCHES):
                 raise InputError(
-                    f"--size is {text!r}; give KIND=N or KIND:MODEL=N, where KIND is one of {', '.join(PAPER_SIZES)}."
+                    f"--size is {text!r}; give KIND=N, KIND:MODEL=N, KIND/SEARCH=N or KIND:MODEL/SEARCH=N. KIND is "
+                    f"one of {', '.join(PAPER_SIZES)}, and SEARCH one of {', '.join(SEARCHES)}."
                 )
-            self._given[match[1], match[2]] = int(match[3])
+            self._given[match[1], match[2], match[3]] = int(match[4])
 
     def check_networks(self, networks: Collection[str]) -> None:
-        for _, network in self._given:
+        for _, network, _ in self._given:
             if network is not None and network not in networks:
                 raise InputError(f"--size names the model {network!r}; give one of {', '.join(networks)}.")
 
-    def of(self, kind: str, network: str) -> int:
+    def of(self, kind: str, network: str, search: str) -> int:
+        """The closest match wins, and a search is closer than a network."""
         usual = min(PAPER_SIZES[kind], self._limit or PAPER_SIZES[kind])
-        return self._given.get((kind, network), self._given.get((kind, None), usual))
+        keys = [(kind, whose, which) for which in (search, None) for whose in (network, None)]
+        return next((self._given[key] for key in keys if key in self._given), usual)

@@ -40,12 +40,10 @@ class Study:
     sizes: Sizes
     searches: Collection[str]
     de: DE
+    guided_budget: int
     seed: int
+    precision: str
     _results: dict[Trial, Results] = field(default_factory=dict)
-
-    @property
-    def guided_budget(self) -> int:
-        return min(Guided().default_budget, self.de.default_budget)
 
     def trials(self) -> list[Trial]:
         return [
@@ -53,7 +51,7 @@ class Study:
             for subject in self.subjects
             for protocol in ([IMAGENET] if subject.resize else cifar_protocols(subject.network))
             for search in protocol.searches
-            if search in self.searches and self.sizes.of(protocol.size, subject.network)
+            if search in self.searches and self.sizes.of(protocol.size, subject.network, search)
         ]
 
     def run(self, progress: Callable[[int, int], None], **cluster: Any) -> None:
@@ -111,7 +109,7 @@ class Study:
         return Results((result for image in images[:VIII_TARGETED_IMAGES] for result in image), results.classes)
 
     def _size(self, trial: Trial) -> int:
-        return self.sizes.of(trial.protocol.size, trial.subject.network)
+        return self.sizes.of(trial.protocol.size, trial.subject.network, trial.search)
 
     def _cases(self, trial: Trial) -> Picked:
         subject, protocol, search = trial
@@ -131,6 +129,7 @@ class Study:
             budget=trial.protocol.budget or usual,
             stop=trial.protocol.stop,
             seed=self.seed,
+            precision=self.precision,
         )
 
     def _stored_images(self, trial: Trial) -> int:
