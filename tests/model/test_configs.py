@@ -11,7 +11,7 @@ from onepixel_fast.core.errors import InputError
 from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.model.configs import metadata_options, read_configs
 from onepixel_fast.model.loader import reload_model
-from tests.support.exports import export, network
+from tests.support.exports import Network
 
 HALVES = {"do_normalize": True, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 LABELS = {"id2label": {"2": "c", "0": "a", "3": "d", "1": "b"}}
@@ -19,7 +19,7 @@ LABELS = {"id2label": {"2": "c", "0": "a", "3": "d", "1": "b"}}
 
 @pytest.fixture(scope="module")
 def graph(tmp_path_factory):
-    return export(network(), tmp_path_factory.mktemp("graph") / "m.onnx", open_axes=(0, 1, 2, 3)).read_bytes()
+    return Network().save(tmp_path_factory.mktemp("graph") / "m.onnx", image="float[n,c,h,w]").read_bytes()
 
 
 @pytest.fixture
@@ -184,19 +184,6 @@ def test_a_file_s_metadata_is_used(graph, tmp_path):
     loaded = load_model(tmp_path / "m.onnx", image_shape=(8, 8, 3))
     assert (loaded.classes, loaded.resize, loaded.preprocessing.bgr) == (tuple("wxyz"), Resize("crop"), True)
     assert load_model(tmp_path / "m.onnx", configs=False).classes is None
-
-
-def test_a_timm_module_brings_its_preprocessing():
-    settings = {"input_size": (3, 16, 16), "interpolation": "bicubic", "crop_pct": 0.95, "mean": (0.1, 0.2, 0.3)}
-    colour, grey = network(), network(channels=1)
-    colour.pretrained_cfg = grey.pretrained_cfg = {**settings, "std": (1, 2, 3)}
-    model = load_model(colour, std=4)
-    assert (model.image_shape, model.resize) == ((16, 16, 3), Resize("crop", "bicubic", 0.95))
-    assert model.preprocessing == Preprocessing.of(mean=(0.1, 0.2, 0.3), std=4)
-    assert load_model(colour, configs=False).preprocessing == Preprocessing()
-    with pytest.raises(InputError, match=r"grey.*mean="):
-        load_model(grey)
-    assert load_model(grey, mean=0.5, std=0.5).image_shape == (16, 16, 1)
 
 
 def test_a_reloaded_model_resizes_as_recorded(load):

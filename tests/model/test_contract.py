@@ -1,27 +1,28 @@
 """One contract for graphs, modules and functions: answers repeat, stand alone, and are a classifier's."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-import torch
-from torch import nn
+from scipy.special import expit
 
 import onepixel_fast as opf
 from onepixel_fast.classifiers.graph_file import read_graph_file
-from tests.support.exports import Apply, export, from_text, network, pictures, probabilities, tensor
+from tests.support.exports import Network, from_text, pictures, probabilities, tensor
 
-NET, IMAGES = network(), pictures(12)
+NET, IMAGES = Network(), pictures(12)
 WEIGHTS = np.random.default_rng(0).normal(size=(189, 4)).astype(np.float32)
-FORMS = ["graph", "module", "function"]
+FORMS = ["graph", "function"]  # modules are in test_torch_modules.py
 
 
 def load(source, **options):
     return opf.load_model(source, threads=1, **options)
 
 
-def load_as(form, module, tmp_path, **options):
-    if form == "graph":
-        return load(export(module, tmp_path / "m.onnx"), **options)
-    return load(module if form == "module" else lambda images: module(tensor(images)), **options)
+def load_as(form, after, ending, tmp_path, **options):
+    """The network, with the same ending as a graph's text and as a function."""
+    source = NET.save(tmp_path / "m.onnx", after=after) if form == "graph" else lambda x: ending(NET(tensor(x)))
+    return load(source, **options)
 
 
 def linear(tail, path, outputs="float[n,k] y", **weights):
@@ -29,11 +30,10 @@ def linear(tail, path, outputs="float[n,k] y", **weights):
     return from_text(text, path, **{"w": WEIGHTS} | weights)
 
 
-@pytest.mark.parametrize("form", ["module", "function"])
-def test_dropout_left_on_is_refused(form, tmp_path):
-    module = Apply(NET, lambda net, x: nn.functional.dropout(net(x)))
+def test_dropout_left_on_is_refused():
+    rng = np.random.default_rng(0)
     with pytest.raises(opf.InputError, match=r"different scores.*F\.dropout"):
-        opf.attack(load_as(form, module, tmp_path), IMAGES, budget=5)
+        opf.attack(lambda images: NET(tensor(images)) * rng.choice([0, 2], (len(images), 4)), IMAGES, budget=5)
 
 
 def test_noise_cannot_hide_in_large_logits(tmp_path):
@@ -76,11 +76,24 @@ def test_chance_is_found_in_the_graph(tail, random, tmp_path):
     assert random or not load(path).classifier.may_be_random
 
 
-@pytest.mark.parametrize("form", [*FORMS, "graph of batch 1"])
-def test_scaling_by_the_batch_s_range_is_cured(form, tmp_path):
-    module, images = Apply(NET, lambda net, x: net((x - x.min()) / (x.max() - x.min() + 1e-6))), IMAGES[:6]
-    fixed = form == "graph of batch 1"
-    model = load(export(module, tmp_path / "m.onnx", open_axes=())) if fixed else load_as(form, module, tmp_path)
+def scaled_by_its_range(net, x):
+    return net((x - x.min()) / (x.max() - x.min() + 1e-6))
+
+
+@pytest.mark.parametrize("batch", ["n", 1, None])
+def test_scaling_by_the_batch_s_range_is_cured(batch, tmp_path):
+    before = """low = ReduceMin(image) high = ReduceMax(image) span = Sub(high, low) wider = Add(span, tiny)
+        above = Sub(image, low) x = Div(above, wider)"""
+    if batch:
+        assert_is_cured(
+            load(NET.save(tmp_path / "m.onnx", before, image=f"float[{batch},3,9,7]", tiny=np.float32(1e-6)))
+        )
+    else:
+        assert_is_cured(load(lambda images: scaled_by_its_range(NET, tensor(images))))
+
+
+def assert_is_cured(model):
+    module, images = partial(scaled_by_its_range, NET), IMAGES[:6]
     results = opf.attack(model, images, budget=30, pixels=2, strategy="random")
     assert results.successes()
     for result in results.successes():
@@ -93,10 +106,11 @@ def test_scaling_by_the_batch_s_range_is_cured(form, tmp_path):
 
 
 def test_batch_dependence_that_no_probe_shows_is_found_on_the_images(tmp_path, caplog):
-    def mixing(net, x):
-        return net(x) + (x[:, 0, 0, 0] == 77 / 255).float().sum() * torch.arange(4)
-
-    model, images = load(export(Apply(NET, mixing), tmp_path / "m.onnx")), IMAGES[:3].copy()
+    after = """corner = Slice(image, starts, ends, axes) gap = Sub(corner, level) far = Abs(gap) hit = Less(far, tiny)
+        ones = Cast<to=1>(hit) hits = ReduceSum<keepdims=0>(ones) shift = Mul(hits, ramp) scores = Add(z, shift)"""
+    corner = {"starts": [0, 0, 0], "ends": [1, 1, 1], "axes": [1, 2, 3]}
+    numbers = {"level": np.float32(77 / 255), "tiny": np.float32(1e-4), "ramp": np.float32([0, 1, 2, 3])}
+    model, images = load(NET.save(tmp_path / "m.onnx", after=after, **corner, **numbers)), IMAGES[:3].copy()
     stale, images[0, 0, 0, 0] = model.plan(model.image_shape, 1), 77
     assert not model.classifier.batch_dependent
     opf.attack(model, images, budget=3)
@@ -105,18 +119,29 @@ def test_batch_dependence_that_no_probe_shows_is_found_on_the_images(tmp_path, c
 
 
 def test_a_function_around_a_net_in_training_gets_one_image_at_a_time(caplog):
-    net, sizes = nn.Sequential(nn.BatchNorm2d(3), network()).train(), []
-    opf.attack(lambda images: sizes.append(len(images)) or net(tensor(images)), IMAGES[:4], budget=10)
+    def in_training(images):
+        sizes.append(len(x := tensor(images)))
+        return NET((x - x.mean((0, 2, 3), keepdims=True)) / x.std((0, 2, 3), keepdims=True))
+
+    sizes = []
+    opf.attack(in_training, IMAGES[:4], budget=10)
     assert (set(sizes[1:]), "training mode" in caplog.text) == ({1}, True)
 
 
-@pytest.mark.parametrize("form", ["graph", "function"])
-@pytest.mark.parametrize(
-    ("ending", "kind"), [(nn.functional.normalize, "an embedding"), (lambda z: z[:, :1] + 40, "a regression")]
-)
-def test_embeddings_and_regressions_are_not_classes_unless_said_or_shown(form, ending, kind, tmp_path):
-    module = Apply(NET, lambda net, x: ending(net(x)))
-    model = load_as(form, module, tmp_path)
+NOT_CLASSES = {
+    "an embedding": ("scores = LpNormalization(z)", lambda z: z / np.linalg.norm(z, axis=1, keepdims=True)),
+    "a regression": (
+        "at = Constant<value_ints=[0]>() far = Constant<value_float=40.0>() "
+        "y = Gather<axis=1>(z, at) scores = Add(y, far)",
+        lambda z: z[:, :1] + 40,
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", NOT_CLASSES)
+def test_embeddings_and_regressions_are_not_classes_unless_said_or_shown(form, kind, tmp_path):
+    model = load_as(form, *NOT_CLASSES[kind], tmp_path)
     answers = model.predict(IMAGES).argmax(1)
     for labels in (None, answers ^ 1):
         with pytest.raises(opf.InputError, match=f"{kind}.*scores="):
@@ -124,7 +149,7 @@ def test_embeddings_and_regressions_are_not_classes_unless_said_or_shown(form, e
     with pytest.raises(opf.InputError, match=kind):
         opf.vulnerability_map(model, IMAGES[0])
     assert len(opf.attack(model, IMAGES, answers, budget=2)) == 12
-    assert len(opf.attack(load_as(form, module, tmp_path, scores="logits"), IMAGES, budget=2)) == 12
+    assert len(opf.attack(load_as(form, *NOT_CLASSES[kind], tmp_path, scores="logits"), IMAGES, budget=2)) == 12
 
 
 def test_a_confident_lone_logit_of_both_signs_is_a_classifier():
@@ -144,15 +169,13 @@ def test_a_graph_whose_scores_all_tie_is_refused(tmp_path):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_class_numbers_as_floats_are_labels(form, tmp_path):
-    module = Apply(NET, lambda net, x: net(x).argmax(1).float() + 2)
+    after = "a = ArgMax<axis=1, keepdims=0>(z) f = Cast<to=1>(a) two = Constant<value_float=2.0>() scores = Add(f, two)"
     with pytest.raises(opf.InputError, match="returned labels"):
-        load_as(form, module, tmp_path).predict(IMAGES)
+        load_as(form, after, lambda z: z.argmax(1) + 2.0, tmp_path).predict(IMAGES)
 
 
-def test_sigmoids_are_tags_in_a_module_and_are_asked_about_in_a_function(caplog):
-    module = Apply(NET, lambda net, x: net(x).sigmoid())
-    np.testing.assert_allclose(load(module).predict(IMAGES), module(tensor(IMAGES)), atol=1e-4)
-    opf.attack(lambda images: module(tensor(images)), IMAGES, budget=2)
+def test_sigmoids_are_asked_about_in_a_function(caplog):
+    opf.attack(lambda images: expit(NET(tensor(images))), IMAGES, budget=2)
     assert "multilabel=True" in caplog.text
 
 
@@ -166,5 +189,5 @@ def test_first_logits_that_nearly_sum_to_one_are_not_taken_for_probabilities():
 
 
 def test_batch_size_caps_a_graph_s_calls(tmp_path):
-    model = load(export(NET, tmp_path / "m.onnx"), batch_size=3)
+    model = load(NET.save(tmp_path / "m.onnx"), batch_size=3)
     assert model.classifier.batch_size(model.image_shape) == 3 >= model.plan(model.image_shape, 1).path.pace.chunk

@@ -13,9 +13,9 @@ import onepixel_fast as opf
 from models_onnx import FOLDER
 from onepixel_fast.classifiers.graph_outputs import _votes
 from tests.model.test_contract import IMAGES, WEIGHTS, linear, load
-from tests.support.exports import assert_edits_agree, export, from_text, network, pictures, probabilities, tensor
+from tests.support.exports import Network, assert_edits_agree, from_text, pictures, probabilities, tensor
 
-LOGITS = tensor(IMAGES).flatten(1).numpy() @ WEIGHTS
+LOGITS = tensor(IMAGES).reshape(12, -1) @ WEIGHTS
 LABELLED = "int64[n] label, float[n,k] y"
 NAMES = ["Apple", "Bread", "cake", "Donut"]  # not in sorted order
 
@@ -52,7 +52,7 @@ def test_pairs_become_votes():
 
 def test_a_label_with_its_own_bias_decides_unless_there_is_a_threshold(tmp_path):
     weights = WEIGHTS[:, :2] / 10
-    gaps = tensor(IMAGES).flatten(1).numpy() @ weights @ [-1, 1]
+    gaps = tensor(IMAGES).reshape(12, -1) @ weights @ [-1, 1]
     tail, bias = "y = Softmax(z) b = Add(z, c) label = ArgMax<axis=1, keepdims=0>(b)", np.median(gaps)
     path = linear(tail, tmp_path / "m.onnx", LABELLED, w=weights, c=np.float32([bias, 0]))
     assert load(path).predict(IMAGES).argmax(1).tolist() == (gaps > bias).tolist() != (gaps > 0).tolist()
@@ -90,11 +90,11 @@ def zipped(path, names):
 
 @pytest.mark.parametrize("order", [None, [0, 1, 2, 3], [2, 0, 3, 1]])
 def test_zipmap_s_names_are_matched_by_name(order, tmp_path):
-    path = zipped(export(network(), tmp_path / "m.onnx"), NAMES)
+    path = zipped(Network().save(tmp_path / "m.onnx", outputs="float[n,4] scores"), NAMES)
     model = load(path, classes=order and [NAMES[index].lower() for index in order])
     order = order or [0, 1, 2, 3]
     assert [name.lower() for name in model.classes] == [NAMES[index].lower() for index in order]
-    np.testing.assert_allclose(model.predict(IMAGES), probabilities(network(), IMAGES)[:, order], atol=1e-4)
+    np.testing.assert_allclose(model.predict(IMAGES), probabilities(Network(), IMAGES)[:, order], atol=1e-4)
     assert_edits_agree(model, IMAGES[0])
     assert model.plan(model.image_shape, 3).fault is None
 

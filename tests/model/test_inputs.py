@@ -5,56 +5,61 @@ import functools
 import numpy as np
 import onnx
 import pytest
-import torch
 from onnxruntime import quantization
 
 from onepixel_fast import attack, load_model
 from onepixel_fast.core.errors import InputError
 from tests.support.exports import (
-    Apply,
+    Network,
     assert_edits_agree,
-    export,
     from_text,
     list_weights_as_inputs,
-    network,
     pictures,
     probabilities,
     tensor,
 )
 
-NET, GREY = network(), network(channels=1)
+NET, GREY = Network(), Network(channels=1)
 MEAN, STD = np.array([0.2, 0.5, 0.7]), np.array([0.3, 0.2, 0.4])
-_MEAN, _STD = (torch.tensor(values, dtype=torch.float32).view(3, 1, 1) for values in (MEAN, STD))
+TO_NCHW = "x = Transpose<perm=[0,3,1,2]>(image)"
 
 
-def behind(function, inner=NET):
-    return Apply(inner, lambda net, x: net(function(x)))
+def behind(before, image=None, **constants):
+    return {"before": before, "image": image, **constants}
 
 
-NHWC = behind(lambda x: x.permute(0, 3, 1, 2))
-KINDS = {  # module, export options, load options
-    "open batch": (NET, {}, {}),
-    "batch 1": (NET, {"open_axes": ()}, {}),
-    "batch 16": (NET, {"shape": (16, 3, 9, 7), "open_axes": ()}, {}),
-    "batch open in name only": (Apply(NET, lambda net, x: net(x).reshape(1, -1)), {}, {}),
-    "no batch axis": (Apply(NET, lambda net, x: net(x[None])[0]), {"shape": (3, 9, 7), "open_axes": ()}, {}),
-    "open sizes": (NET, {"open_axes": (0, 2, 3)}, {}),
-    "all symbolic": (NET, {"open_axes": (0, 1, 2, 3)}, {}),
-    "nhwc": (NHWC, {"shape": (1, 9, 7, 3)}, {}),
-    "nhwc, all symbolic": (NHWC, {"shape": (1, 9, 7, 3), "open_axes": (0, 1, 2, 3)}, {}),
-    "flat, reshaped inside": (behind(lambda x: x.reshape(-1, 3, 9, 7)), {"shape": (1, 189)}, {}),
-    "float64": (behind(lambda x: x.float()), {"dtype": torch.float64}, {}),
-    "uint8": (behind(lambda x: x.float() / 255), {"dtype": torch.uint8}, {}),
-    "opset 9": (NET, {"opset_version": 9}, {}),
-    "0 to 255": (behind(lambda x: x / 255), {}, {"scale": 1}),
-    "-1 to 1": (behind(lambda x: (x + 1) / 2), {}, {"mean": 0.5, "std": 0.5}),
-    "mean and std": (behind(lambda x: x * _STD + _MEAN), {}, {"mean": MEAN, "std": STD}),
-    "bgr": (behind(lambda x: (x * _STD + _MEAN).flip(1)), {}, {"mean": MEAN, "std": STD, "bgr": True}),
+def scaled(gain, shift, last="Identity(shifted)"):
+    gain, shift = (np.float32(values).reshape(-1, 1, 1) for values in (gain, shift))
+    steps = f"gained = Mul(image, gain) shifted = Add(gained, shift) x = {last}"
+    return behind(steps, gain=gain, shift=shift)
+
+
+KINDS = {  # how it is saved, and how it is loaded
+    "open batch": ({}, {}),
+    "batch 1": ({"image": "float[1,3,9,7]"}, {}),
+    "batch 16": ({"image": "float[16,3,9,7]"}, {}),
+    "batch open in name only": ({"after": "scores = Reshape(z, row)", "row": [1, -1]}, {}),
+    "no batch axis": (behind("x = Unsqueeze(image, at)", "float[3,9,7]", after="scores = Squeeze(z, at)", at=[0]), {}),
+    "open sizes": ({"image": "float[n,3,h,w]"}, {}),
+    "all symbolic": ({"image": "float[n,c,h,w]"}, {}),
+    "nhwc": (behind(TO_NCHW, "float[n,9,7,3]"), {}),
+    "nhwc, all symbolic": (behind(TO_NCHW, "float[n,h,w,c]"), {}),
+    "flat, reshaped inside": (behind("x = Reshape(image, sizes)", "float[n,189]", sizes=[-1, 3, 9, 7]), {}),
+    "float64": (behind("x = Cast<to=1>(image)", "double[n,3,9,7]"), {}),
+    "uint8": (behind("f = Cast<to=1>(image) x = Div(f, most)", "uint8[n,3,9,7]", most=np.float32(255)), {}),
+    "opset 9": ({"opset": 9}, {}),
+    "0 to 255": (scaled(1 / 255, 0), {"scale": 1}),
+    "-1 to 1": (scaled(0.5, 0.5), {"mean": 0.5, "std": 0.5}),
+    "mean and std": (scaled(STD, MEAN), {"mean": MEAN, "std": STD}),
+    "bgr": (
+        scaled(STD, MEAN, "Gather<axis=1>(shifted, order)") | {"order": [2, 1, 0]},
+        {"mean": MEAN, "std": STD, "bgr": True},
+    ),
 }
 
 
-def assert_answers_as(model, module, images, tolerance=1e-4):
-    np.testing.assert_allclose(model.predict(images), probabilities(module, images), atol=tolerance)
+def assert_answers_as(model, network, images, tolerance=1e-4):
+    np.testing.assert_allclose(model.predict(images), probabilities(network, images), atol=tolerance)
     assert_edits_agree(model, images[0], max(tolerance, 1e-3))
 
 
@@ -64,43 +69,48 @@ def findings(model):
 
 
 @functools.cache
-def findings_in_torch():
+def findings_in_numpy():
     found = findings(load_model(lambda images: NET(tensor(images))))
     assert {status for status, *_ in found} == {"fooled", "not_found"}
     return found
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_answers_as_the_network(kind, tmp_path):
-    module, exporting, loading = KINDS[kind]
-    model = load_model(export(module, tmp_path / "m.onnx", **exporting), **loading)
+def assert_is_the_network(model, kind):
     assert_answers_as(model, NET, pictures(17))
     assert model.classifier.batch_dependent == (kind in ("batch open in name only", "no batch axis"))
     assert model.predict(pictures(0)).shape == (0, 4)
-    assert findings(model) == findings_in_torch()
+    assert findings(model) == findings_in_numpy()
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 9, 7), (1, 9, 7, 1), (1, 9, 7), (1, 63)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_answers_as_the_network(kind, tmp_path):
+    saving, loading = KINDS[kind]
+    assert_is_the_network(load_model(NET.save(tmp_path / "m.onnx", **saving), **loading), kind)
+
+
+@pytest.mark.parametrize("shape", ["1,9,7", "9,7,1", "9,7", "63"])
 def test_grey_inputs(shape, tmp_path):
-    module = behind(lambda x: (x + 0).reshape(-1, 1, 9, 7), GREY)
-    model, images = load_model(export(module, tmp_path / "m.onnx", shape)), pictures(shape=(9, 7, 1))
+    path = GREY.save(tmp_path / "m.onnx", "x = Reshape(image, sizes)", image=f"float[n,{shape}]", sizes=[-1, 1, 9, 7])
+    model, images = load_model(path), pictures(shape=(9, 7, 1))
     assert_answers_as(model, GREY, images)
     np.testing.assert_array_equal(model.predict(images[..., 0]), model.predict(images))
 
 
 def test_float16(tmp_path):
-    model = load_model(export(network().half(), tmp_path / "m.onnx", dtype=torch.float16))
+    halves = {name: values.astype(np.float16) for name, values in NET.weights.items()}
+    model = load_model(NET.save(tmp_path / "m.onnx", image="float16[n,3,9,7]", outputs="float16[n,4] scores", **halves))
     assert_answers_as(model, NET, pictures(), tolerance=2e-2)
     assert not model.classifier.batch_dependent
 
 
 def test_weights_listed_as_inputs(tmp_path):
-    path = list_weights_as_inputs(export(NET, tmp_path / "m.onnx", opset_version=8))
+    path = list_weights_as_inputs(NET.save(tmp_path / "m.onnx", opset=8))
     assert_answers_as(load_model(path), NET, pictures())
 
 
 def test_side_file_is_found_hashed_and_missed(tmp_path):
-    path = export(NET, tmp_path / "m.onnx", open_axes=(), dynamo=True, external_data=True)
+    path = NET.save(tmp_path / "m.onnx")
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="m.onnx.data")
     model, side = load_model(path), tmp_path / "m.onnx.data"
     assert model.files() == [path, side]
     assert_answers_as(model, NET, pictures())
@@ -116,7 +126,7 @@ def test_side_file_is_found_hashed_and_missed(tmp_path):
 def test_side_files_outside_the_models_folder_are_refused(location, tmp_path):
     (tmp_path / "weights").write_bytes(bytes(1000))
     (tmp_path / "inner").mkdir()
-    model = onnx.load(export(NET, tmp_path / "m.onnx"))
+    model = onnx.load(NET.save(tmp_path / "m.onnx"))
     onnx.external_data_helper.set_external_data(model.graph.initializer[0], location.format(folder=tmp_path))
     (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
     with pytest.raises(InputError, match="outside its own folder"):
@@ -125,11 +135,11 @@ def test_side_files_outside_the_models_folder_are_refused(location, tmp_path):
 
 @pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
 def test_int8_rows_do_not_depend_on_their_neighbours(form, tmp_path):
-    source, path, images = export(NET, tmp_path / "float.onnx"), tmp_path / "int8.onnx", pictures(8)
+    source, path, images = NET.save(tmp_path / "float.onnx"), tmp_path / "int8.onnx", pictures(8)
     if form == "dynamic":
         quantization.quantize_dynamic(source, path, weight_type=quantization.QuantType.QUInt8)
     else:
-        feeds = iter([{"image": tensor(images).contiguous().numpy()}])
+        feeds = iter([{"image": tensor(images).copy()}])
         reader = type("Reader", (quantization.CalibrationDataReader,), {"get_next": lambda _: next(feeds, None)})()
         quantization.quantize_static(source, path, reader, quantization.QuantFormat[form], reduce_range=True)
     model = load_model(path, device="cpu")
@@ -139,11 +149,11 @@ def test_int8_rows_do_not_depend_on_their_neighbours(form, tmp_path):
     assert_edits_agree(model, images[0], tolerance=0.02)
 
 
-@pytest.mark.parametrize("batch", [{}, {"shape": (16, 3, 9, 7), "open_axes": ()}])
+@pytest.mark.parametrize("batch", ["n", 16])
 def test_a_graph_that_mixes_its_batch_sees_one_image_at_a_time(batch, tmp_path):
-    module = behind(lambda x: x - x.mean())
-    model, images = load_model(export(module, tmp_path / "m.onnx", **batch)), pictures()
-    np.testing.assert_allclose(model.predict(images), [probabilities(module, x[None])[0] for x in images], atol=1e-4)
+    path = NET.save(tmp_path / "m.onnx", "m = ReduceMean(image) x = Sub(image, m)", image=f"float[{batch},3,9,7]")
+    alone = [probabilities(lambda x: NET(x - x.mean()), image[None])[0] for image in pictures()]
+    np.testing.assert_allclose(load_model(path).predict(pictures()), alone, atol=1e-4)
 
 
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
@@ -162,11 +172,11 @@ def test_rows_and_columns_are_not_swapped(layout, height, width, tmp_path):
 
 
 def test_two_layouts_are_asked_about(tmp_path):
-    path = export(NHWC, tmp_path / "m.onnx", (1, 3, 8, 3))
+    path = NET.save(tmp_path / "m.onnx", TO_NCHW, image="float[n,3,8,3]")
     with pytest.raises(InputError, match=r"two layouts.*image_shape"):
         load_model(path)
     assert_answers_as(load_model(path, image_shape=(3, 8, 3)), NET, pictures(shape=(3, 8, 3)))
-    path = export(NHWC, tmp_path / "cube.onnx", (1, 3, 3, 3))
+    path = NET.save(tmp_path / "cube.onnx", TO_NCHW, image="float[n,3,3,3]")
     with pytest.raises(InputError, match=r"two layouts.*layout="):
         load_model(path, image_shape=(3, 3, 3))
     assert_answers_as(load_model(path, layout="NHWC"), NET, pictures(shape=(3, 3, 3)))
@@ -185,7 +195,7 @@ def test_the_order_of_a_flat_colour_input_is_asked_about(options, axes, tmp_path
 
 
 def test_a_model_of_open_size_serves_several_sizes(tmp_path):
-    model = load_model(export(NET, tmp_path / "m.onnx", open_axes=(0, 2, 3)))
+    model = load_model(NET.save(tmp_path / "m.onnx", image="float[n,3,h,w]"))
     assert (model.image_shape, model.channels) == (None, 3)
     for shape in [(9, 7, 3), (6, 12, 3), (9, 7, 3)]:
         assert_answers_as(model, NET, pictures(shape=shape))
@@ -220,7 +230,7 @@ def test_opsets_that_the_runtime_lacks(opset, message, tmp_path):
 
 
 def test_damaged_files(tmp_path, capfd):
-    whole = export(NET, tmp_path / "m.onnx").read_bytes()
+    whole = NET.save(tmp_path / "m.onnx").read_bytes()
     for content in (b"", whole[: len(whole) // 2], b"version https://git-lfs.github.com/spec/v1\n", b"PK\x03\x04"):
         (tmp_path / "m.onnx").write_bytes(content)
         with pytest.raises(InputError, match="damaged or is not an ONNX model"):

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
 
 from onepixel_fast import load_model
 from onepixel_fast.classifiers.cuda import choose_device
@@ -13,14 +12,14 @@ from onepixel_fast.classifiers.encoding import Preprocessing
 from onepixel_fast.classifiers.runtime import open_session, operators_on_cpu
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.model.loader import reload_model
-from tests.support.exports import assert_edits_agree, export, network, pictures
+from tests.support.exports import Network, assert_edits_agree, pictures
 
 IMAGES = pictures()
 
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
-    return export(network(), tmp_path_factory.mktemp("model") / "m.onnx")
+    return Network().save(tmp_path_factory.mktemp("model") / "m.onnx")
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +28,7 @@ def model(path):
 
 
 def test_predict_takes_the_usual_forms_of_pixels(model):
-    for form in (list(IMAGES), IMAGES.astype(np.int64), IMAGES.transpose(0, 3, 1, 2), torch.from_numpy(IMAGES)):
+    for form in (list(IMAGES), IMAGES.astype(np.int64), IMAGES.transpose(0, 3, 1, 2)):
         np.testing.assert_array_equal(model.predict(form), model.predict(IMAGES))
 
 

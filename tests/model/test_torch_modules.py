@@ -3,17 +3,21 @@ import gc
 
 import numpy as np
 import pytest
-import torch
 from scipy import ndimage
-from torch import nn
 
-from models_onnx.export import load_in_torch
 from onepixel_fast import attack, load_model
-from onepixel_fast.classifiers import torch_module
+from onepixel_fast.classifiers.encoding import Preprocessing
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.core.errors import InputError
+from onepixel_fast.data.images.resize import Resize
 from onepixel_fast.model.loader import reload_model
-from tests.support.exports import Apply, assert_edits_agree, network, pictures, probabilities
+from tests.model.test_contract import assert_is_cured, scaled_by_its_range
+from tests.support.exports import assert_edits_agree, pictures
+from tests.support.torch_exports import Apply, network, nn, probabilities, tensor, torch
+
+# isort: split
+from models_onnx.export import load_in_torch
+from onepixel_fast.classifiers import torch_module
 
 NET, IMAGES = network(), pictures()
 
@@ -142,3 +146,40 @@ def test_batch_norm_that_stays_in_training_keeps_its_hash_and_sees_one_image_at_
     attack(model, IMAGES, budget=2)
     assert_answers_as(model, module)
     assert model.describe() == unused
+
+
+def test_dropout_left_on_is_refused():
+    with pytest.raises(InputError, match=r"different scores.*F\.dropout"):
+        attack(Apply(NET, lambda net, x: nn.functional.dropout(net(x))), IMAGES, budget=5)
+
+
+def test_scaling_by_the_batch_s_range_is_cured():
+    assert_is_cured(load_model(Apply(NET, scaled_by_its_range), threads=1))
+
+
+def test_class_numbers_as_floats_are_labels():
+    with pytest.raises(InputError, match="returned labels"):
+        load_model(Apply(NET, lambda net, x: net(x).argmax(1).float() + 2)).predict(IMAGES)
+
+
+def test_sigmoids_are_tags():
+    module = Apply(NET, lambda net, x: net(x).sigmoid())
+    np.testing.assert_allclose(load_model(module).predict(IMAGES), module(tensor(IMAGES)), atol=1e-4)
+
+
+def test_predict_takes_a_tensor():
+    model = load_model(lambda images: NET(tensor(images)))
+    np.testing.assert_array_equal(model.predict(torch.from_numpy(IMAGES)), model.predict(IMAGES))
+
+
+def test_a_timm_module_brings_its_preprocessing():
+    settings = {"input_size": (3, 16, 16), "interpolation": "bicubic", "crop_pct": 0.95, "mean": (0.1, 0.2, 0.3)}
+    colour, grey = network(), network(channels=1)
+    colour.pretrained_cfg = grey.pretrained_cfg = {**settings, "std": (1, 2, 3)}
+    model = load_model(colour, std=4)
+    assert (model.image_shape, model.resize) == ((16, 16, 3), Resize("crop", "bicubic", 0.95))
+    assert model.preprocessing == Preprocessing.of(mean=(0.1, 0.2, 0.3), std=4)
+    assert load_model(colour, configs=False).preprocessing == Preprocessing()
+    with pytest.raises(InputError, match=r"grey.*mean="):
+        load_model(grey)
+    assert load_model(grey, mean=0.5, std=0.5).image_shape == (16, 16, 1)

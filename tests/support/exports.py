@@ -1,36 +1,47 @@
-"""One small network, written out as people's exporters write it."""
+"""One small network, and graphs written out by hand. None of it needs torch."""
 
-import warnings
+import math
 
 import numpy as np
 import onnx
-import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
-from torch import nn
+from scipy.special import softmax
 
 from onepixel_fast.core.edits import apply_edits
 
 
-def network(channels=3, classes=4, seed=0):
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        layers = nn.Sequential(
-            *(nn.Conv2d(channels, 6, 3, padding=1), nn.ReLU(), nn.Conv2d(6, 8, 3, stride=2), nn.ReLU()),
-            *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, classes)),
-        )
-    layers[-1].weight.data *= 20  # so that images differ clearly in their probabilities
-    return layers.eval().requires_grad_(False)
+class Network:
+    """Two convolutions, an average and a linear layer: in NumPy, from NCHW floats to logits, and as a graph."""
 
+    def __init__(self, channels=3, classes=4, seed=4):
+        rng = np.random.default_rng(seed)
+        self.channels, self.weights = channels, {}
+        for layer, shape in enumerate([(6, channels, 3, 3), (8, 6, 3, 3), (classes, 8)]):
+            most = math.prod(shape[1:]) ** -0.5
+            self.weights[f"w{layer}"] = rng.uniform(-most, most, shape).astype(np.float32)
+            self.weights[f"b{layer}"] = rng.uniform(-most, most, shape[0]).astype(np.float32)
+        self.weights["w2"] *= 20  # so that images differ clearly in their probabilities
+        self.weights["b2"] -= self(tensor(pictures(6, (9, 7, channels)))).mean(0)  # and in their classes
 
-class Apply(nn.Module):
-    """`function(inner, x)` as a module."""
+    def __call__(self, x):
+        x = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+        for layer, stride in enumerate([1, 2]):
+            windows = sliding_window_view(x, (3, 3), (2, 3))[:, :, ::stride, ::stride]
+            x = np.einsum("nchwij,ocij->nohw", windows, self.weights[f"w{layer}"])
+            x = np.maximum(x + self.weights[f"b{layer}"][:, None, None], 0)
+        return x.mean((2, 3)) @ self.weights["w2"].T + self.weights["b2"]
 
-    def __init__(self, inner, function):
-        super().__init__()
-        self.inner, self.function = inner, function
-
-    def forward(self, x):
-        return self.function(self.inner, x)
+    def save(self, path, before="", after="", *, image=None, outputs="float[] scores", opset=18, **constants):
+        """In ONNX's text syntax, `before` turns `image` into `x`, and `after` turns the logits `z` into `scores`."""
+        text = f"""g ({image or f"float[n,{self.channels},9,7]"} image) => ({outputs}) {{
+            {before}
+            c0 = Conv<pads=[1,1,1,1]>({"x" if before else "image"}, w0, b0) r0 = Relu(c0)
+            c1 = Conv<strides=[2,2]>(r0, w1, b1) r1 = Relu(c1)
+            pooled = GlobalAveragePool(r1) flat = Flatten(pooled)
+            {"z" if after else "scores"} = Gemm<transB=1>(flat, w2, b2)
+            {after} }}"""
+        return from_text(text, path, opset=opset, **self.weights | constants)
 
 
 def pictures(count=5, shape=(9, 7, 3), seed=0):
@@ -40,24 +51,11 @@ def pictures(count=5, shape=(9, 7, 3), seed=0):
 
 
 def tensor(images):
-    return torch.from_numpy(images).permute(0, 3, 1, 2) / 255
+    return images.transpose(0, 3, 1, 2) / np.float32(255)
 
 
-def probabilities(module, images):
-    return module(tensor(images)).softmax(1).double().numpy()
-
-
-def export(module, path, shape=(1, 3, 9, 7), *, dtype=torch.float32, open_axes=(0,), outputs=("scores",), **options):
-    options = {"dynamo": False, "opset_version": 18} | options
-    if open_axes:
-        options["dynamic_axes"] = {"image": {axis: f"axis{axis}" for axis in open_axes}}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        example = (torch.zeros(shape, dtype=dtype),)
-        torch.onnx.export(
-            module.eval(), example, str(path), input_names=["image"], output_names=[*outputs], verbose=False, **options
-        )
-    return path
+def probabilities(network, images):
+    return softmax(network(tensor(images)), 1)
 
 
 def from_text(text, path, *, opset=17, **weights):
