@@ -16,7 +16,7 @@ from onepixel_fast.classifiers.encoding import Preprocessing
 from onepixel_fast.core.case import Label
 from onepixel_fast.core.edits import Image
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.core.rates import Rate
+from onepixel_fast.core.rates import Rate, sign_test
 from onepixel_fast.data.cases import Cases
 from onepixel_fast.data.images.sources import spread
 from onepixel_fast.model import Model
@@ -156,9 +156,7 @@ def _batches(cases: Cases, most: int) -> Iterator[Batch]:
 
 
 def _beyond_luck(gains: int, losses: int) -> bool:
-    """An exact sign test, one-sided. Importing scipy.stats would take longer than a small attack."""
-    changed = gains + losses
-    return sum(math.comb(changed, fewer) for fewer in range(losses + 1)) < _LUCK * 2**changed
+    return sign_test(gains, losses) < _LUCK
 
 
 def near_chance_ceiling(chance: float) -> float:

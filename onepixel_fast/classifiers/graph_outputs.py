@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onepixel_fast.classifiers.graph_ends import ClassKey, OutputFacts, class_key
-from onepixel_fast.classifiers.scores import as_rows, returned_labels
+from onepixel_fast.classifiers.scores import LABEL_LEAD, as_rows, returned_labels
 from onepixel_fast.core.edits import Scores
 from onepixel_fast.core.errors import InputError
 
 # Given a model's own class names: where each of the user's names is among them, if they are the same names.
 Reorder = Callable[[Sequence[str]], list[int] | None]
-
-LABEL_LEAD = 1e-9  # what the chosen class wins a tie by
 
 
 class GraphOutputs:

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import onnxruntime as ort
-
 if TYPE_CHECKING:
     import onnx_ir as ir
+    import onnxruntime as ort
 
 Device = Literal["cpu", "cuda"]
 
@@ -38,12 +37,14 @@ def open_session(
     threads: int,
     tf32: bool = False,
     channels_last: bool = False,
-    configure: Callable[[ort.SessionOptions], None] | None = None,
-) -> ort.InferenceSession:
+    configure: Callable[["ort.SessionOptions"], None] | None = None,
+) -> "ort.InferenceSession":
     """A silent session on exactly this device, for a file or a serialised graph.
 
     `channels_last` suits cuDNN, but sends any arithmetic on shapes to the GPU and back.
     """
+    import onnxruntime as ort
+
     ort.set_default_logger_severity(_FATAL_ONLY)
     options = ort.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
@@ -64,13 +65,13 @@ def open_session(
     return session
 
 
-def operators_on_cpu(session: ort.InferenceSession) -> Counter[str]:
+def operators_on_cpu(session: "ort.InferenceSession") -> Counter[str]:
     """A CUDA session hands operators that have no CUDA kernel to the CPU, and says nothing."""
     parts = session.get_provider_graph_assignment_info()
     return Counter(node.op_type for part in parts if part.ep_name == _CPU for node in part.get_nodes())
 
 
-def stranded_operators(session: ort.InferenceSession, graph: "ir.Graph") -> list[str]:
+def stranded_operators(session: "ort.InferenceSession", graph: "ir.Graph") -> list[str]:
     """Those on the CPU that make data cross the bus. Arithmetic on shapes belongs there."""
     data, on_shapes = {value for value in graph.inputs if value.const_value is None}, Counter[str]()
     for node in graph.all_nodes():

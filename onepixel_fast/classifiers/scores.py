@@ -11,6 +11,7 @@ from onepixel_fast.core.errors import InputError
 # "sigmoids" are the probabilities of independent tags. They become log-odds, and the others log-probabilities.
 ScoreKind = Literal["logits", "probabilities", "sigmoids"]
 
+LABEL_LEAD = 1e-9  # what the chosen class wins a tie by
 _ROUNDING = 0.02  # how far float16, 8-bit or printed probabilities may miss a sum of 1
 _BELOW_ZERO = -1e-6  # 1 - p can round to just under 0
 _REORDERED_SUMS = 1e-5

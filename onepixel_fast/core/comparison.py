@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 from onepixel_fast.core.curve import Curve
 from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import MAX_PIXELS, check_count
-from onepixel_fast.core.rates import Rate
+from onepixel_fast.core.rates import Rate, sign_test
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
 from onepixel_fast.core.summary import accuracies, by_image
@@ -82,12 +82,12 @@ class Comparison:
     @cached_property
     def p_value(self) -> float:
         """McNemar's exact test, two-sided: the chance of so uneven a split into fixed and broken, with no change."""
-        return _sign_test(len(self.fixed), len(self.broken))
+        return _two_sided(len(self.fixed), len(self.broken))
 
     @cached_property
     def pixels_p_value(self) -> float:
         """The same test of harder against easier."""
-        return _sign_test(len(self.harder), len(self.easier))
+        return _two_sided(len(self.harder), len(self.easier))
 
     @property
     def clean_accuracy_change(self) -> float | None:
@@ -216,12 +216,8 @@ def _fewest(image: list[Result]) -> float:
     return min(math.inf if result.pixels is None else result.pixels for result in image)
 
 
-def _sign_test(better: int, worse: int) -> float:
-    if not better + worse:
-        return 1.0
-    from scipy.stats import binomtest
-
-    return float(binomtest(better, better + worse).pvalue)
+def _two_sided(better: int, worse: int) -> float:
+    return min(2 * sign_test(max(better, worse), min(better, worse)), 1.0)
 
 
 def _verdict(p_value: float) -> str:

@@ -76,3 +76,11 @@ class Rate:
 
     def __str__(self) -> str:
         return f"{self.percent} ({self.basis})"
+
+
+def sign_test(more: int, fewer: int) -> float:
+    """The chance that fair coins split at least so far this way. Importing scipy.stats would outlast a small run."""
+    tosses, ways, total = more + fewer, 1, 0
+    for heads in range(fewer + 1):
+        total, ways = total + ways, ways * (tosses - heads) // (heads + 1)
+    return total / (1 << tosses)

@@ -7,8 +7,7 @@ from itertools import islice
 import numpy as np
 
 from onepixel_fast.classifiers.base import probe_images
-from onepixel_fast.classifiers.graph_outputs import LABEL_LEAD
-from onepixel_fast.classifiers.scores import could_be_probabilities, in_unit_range, same_answers
+from onepixel_fast.classifiers.scores import LABEL_LEAD, could_be_probabilities, in_unit_range, same_answers
 from onepixel_fast.core.case import CaseList, Label
 from onepixel_fast.core.edits import Image, ImageShape, Scores
 from onepixel_fast.core.errors import InputError

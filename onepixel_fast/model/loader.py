@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from onepixel_fast.classifiers.base import Classifier
-from onepixel_fast.classifiers.cuda import choose_device
 from onepixel_fast.classifiers.encoding import PerChannel, Preprocessing
 from onepixel_fast.classifiers.function import FunctionClassifier
-from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import usable_cpus
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.errors import InputError
@@ -92,6 +90,8 @@ def load_model(
     usual: Options = {}
     classifier: Classifier
     if isinstance(source, str | os.PathLike):
+        from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
+
         name, kind = os.fspath(source).lower(), "named"
         if name in zoo.NAMES:
             path, usual = zoo.named_model(name)
@@ -204,8 +204,8 @@ def _check_function_options(preprocessing: Preprocessing, device: str, layout: s
             "A function is given the uint8 pixels, (n, H, W, C), and returns the scores. Leave out scale, mean, std, "
             "bgr, layout and output, and do that work inside it."
         )
-    if device != "auto" and choose_device(device) == "cuda":
-        raise InputError("A function runs wherever its own code puts it. Leave out device.")
+    if device not in ("auto", "cpu"):
+        raise InputError(f"device is {device!r}, but a function runs wherever its own code puts it. Leave out device.")
 
 
 def _one_of(name: str, value: str, allowed: tuple[str, ...]) -> str:

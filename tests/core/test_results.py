@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from onepixel_fast.core.rates import Rate
+from onepixel_fast.core.rates import Rate, sign_test
 from onepixel_fast.core.result import Result
 from onepixel_fast.core.results import Results
 from onepixel_fast.core.setup import Setup
@@ -106,3 +106,8 @@ def test_a_notebook_shows_a_short_table_with_names_as_text():
     assert "<i>" not in page
     assert "10 of 1,000" in page
     assert len(page) < 10_000
+
+
+@pytest.mark.parametrize(("more", "fewer"), [(1, 0), (7, 1), (3, 3), (2, 9), (1100, 1000)])
+def test_the_sign_test_is_scipy_s(more, fewer):
+    assert sign_test(more, fewer) == pytest.approx(stats.binomtest(more, more + fewer, alternative="greater").pvalue)

@@ -70,3 +70,9 @@ def test_answers_that_are_not_scores(answer, message):
 def test_options_that_cannot_apply_are_not_ignored(option):
     with pytest.raises(InputError, match="inside it"):
         load_model(np.mean, **option)
+
+
+@pytest.mark.parametrize("device", ["cuda", "tpu"])
+def test_a_function_is_not_sent_to_a_device(device):
+    with pytest.raises(InputError, match="Leave out device"):
+        load_model(lambda images: images.mean((1, 2)), device=device)
