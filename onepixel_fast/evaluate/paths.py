@@ -25,6 +25,7 @@ from onepixel_fast.evaluate.cone.costs import COSTS
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.cone.levels import levels
 from onepixel_fast.evaluate.cone.pool import CleanRun, clean_graph
+from onepixel_fast.evaluate.cone.products import multiplies_bytes_well
 from onepixel_fast.evaluate.cone.rewrite import Rewrite, rewrite
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.graph.dequantise import is_quantised
@@ -73,7 +74,8 @@ class Simplified:
         self._classifier, self._shape, self._exact = classifier, shape, exact
         self.device, encoding = classifier.device, classifier.encoding(shape)
         self._model, stripped = simplify(classifier, encoding, in_float)
-        self._costs = COSTS[classifier.device]
+        self._costs = dataclasses.replace(COSTS[classifier.device], byte_product=None)
+        self.may_round = not exact and bool(COSTS[self.device].byte_product) and multiplies_bytes_well()
         if self._costs.fixed_blocks:
             reword_for_cuda(self._model)
         self.stranded: set[str] = set()  # operators that a GPU's sessions have left to the CPU
@@ -101,15 +103,16 @@ class Simplified:
             return attempt(lambda: self.rewrite(1, end=0)) if self._costs.fixed_blocks else None
         return None
 
-    def rewrite(self, pixels: int, end: int | None = None, few: bool = False) -> Rewrite:
+    def rewrite(self, pixels: int, end: int | None = None, few: bool = False, rounded: bool = False) -> Rewrite:
         """`few` plans for runs of only a few candidates, such as the best of a screened round."""
-        costs = dataclasses.replace(self._costs, candidates=_FEW) if few else self._costs
+        costs = COSTS[self.device] if rounded else self._costs
+        costs = dataclasses.replace(costs, candidates=_FEW) if few else costs
         return rewrite(self._model, self._shape, self._encoding, pixels, costs, end=end)
 
     def screens(self) -> list[Rewrite]:
         """One for each level, narrowest first."""
-        model = self._model
-        return [rewrite(model, self._shape, self._encoding, 1, self._costs, level=each) for each in levels(model.graph)]
+        model, costs = self._model, COSTS[self.device] if self.may_round else self._costs
+        return [rewrite(model, self._shape, self._encoding, 1, costs, level=each) for each in levels(model.graph)]
 
     def clean(self, rewrites: Iterable[Rewrite]) -> CleanRun:
         """One that serves all of these."""

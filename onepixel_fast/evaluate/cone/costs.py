@@ -79,7 +79,7 @@ class Costs:
 
 COSTS = {
     # One AVX-512 core. Narrower processors multiply more slowly still, which favours the cone.
-    "cpu": Costs(product=0.0072, element=0.085, row=3.5, operator=50, scatters=True, byte_product=0.002),
+    "cpu": Costs(product=0.0072, element=0.085, row=3.5, operator=50, scatters=True, byte_product=0.0021),
     # An H100 at TF32, from its arithmetic rate and its memory bandwidth.
     "cuda": Costs(product=1.6e-5, element=0.003, row=0.04, operator=3, scatters=False, fixed_blocks=True),
 }

@@ -131,11 +131,17 @@ class Patch(Rows):
 
     def emit_delta_through(self, window: Window, region: Region, *, taps_first: bool = False) -> ir.Value:
         """The change under each tap: `(rows of the region, taps, width)`, or with the first two swapped."""
+        self.trace.spend(self.trace.costs.sweep(self.count, self.width), self.count * self.width)
+        return self.emit_through(self.emit_delta(), np.float32(0), window, region, taps_first=taps_first)
+
+    def emit_through(
+        self, rows: ir.Value, unchanged: np.generic, window: Window, region: Region, *, taps_first: bool = False
+    ) -> ir.Value:
+        """The same for any matrix with this map's rows. Taps on other positions read `unchanged`."""
         op = self.trace.op
         (taps,) = self.trace.program.taps(region, self.region, window, Link.GATHER)
         index = self.trace.index(taps, window.taps)
-        # Pad is slow on narrow rows.
-        padded = self.emit("Concat", self.emit_delta(), np.zeros((1, self.width), np.float32), axis=0)
+        padded = op("Concat", rows, np.full((1, self.width), unchanged), axis=0)  # Pad is slow on narrow rows
         return op("Gather", padded, op("Transpose", index) if taps_first else index)
 
     def emit_add_through(

@@ -15,7 +15,8 @@ from onepixel_fast.evaluate.cone.indices import COLOURS, IndexProgram
 from onepixel_fast.evaluate.cone.levels import Level
 from onepixel_fast.evaluate.cone.patch import Patch, Rows
 from onepixel_fast.evaluate.cone.pool import SCORES
-from onepixel_fast.evaluate.cone.rules import RULES, apply_rule
+from onepixel_fast.evaluate.cone.products import BYTE_PRODUCT
+from onepixel_fast.evaluate.cone.rules import RULES, apply_rule, linear
 from onepixel_fast.evaluate.cone.trace import Stored, Trace
 from onepixel_fast.evaluate.graph.nodes import static_shape, values_per_batch
 from onepixel_fast.evaluate.graph.simplify import OPSET
@@ -28,6 +29,7 @@ class Rewrite:
     indices: dict[str, tuple[str, tuple[int, ...]]]  # each input's array, and its shape past the first axis
     stored: list[Stored]
     screens: bool
+    rounds: bool  # some of its products are in 8 bits
     one_image: bool  # all the candidates of a run must edit the same image
     cost: float  # estimated nanoseconds per candidate
     widest: float  # the most values that one operator writes per candidate
@@ -75,6 +77,7 @@ def rewrite(
         {name: index for name, index in trace.indices.items() if name in used},
         [stored for stored in trace.stored if stored.name in used],
         level is not None,
+        any(node.op_type == BYTE_PRODUCT for node in cone.graph),
         trace.one_image,
         float(totals[end]),
         trace.widest,
@@ -101,7 +104,8 @@ class _Walk:
         self.gates = trace.level.gates if trace.level else frozenset()
         self.patches: dict[ir.Value, Rows] = {source: _input_patch(trace, source, encoding)}
         self.dense: dict[ir.Value, ir.Value] = {}
-        self.dense_costs = [trace.costs.dense(node) / self.batch for node in self.nodes]
+        self.plain_costs = {node: trace.costs.dense(node) / self.batch for node in nodes}
+        self.dense_costs = {node: min(self.plain_costs[node], linear.rounded_cost(trace, node)) for node in nodes}
         self.sparse_costs: dict[ir.Node, float] = {}
         self.stops: list[str] = []
         for number, node in enumerate(self.nodes):
@@ -117,10 +121,8 @@ class _Walk:
     def cost_by_end(self) -> np.ndarray:
         """The estimated cost if the cone ended before each node, or ran to the last."""
         numbers = {node: number for number, node in enumerate(self.nodes)}
-        savings = [
-            dense - self.sparse_costs.get(node, dense) for node, dense in zip(self.nodes, self.dense_costs, strict=True)
-        ]
-        totals = sum(self.dense_costs) - np.cumsum([0, *savings])
+        savings = [dense - self.sparse_costs.get(node, dense) for node, dense in self.dense_costs.items()]
+        totals = sum(self.dense_costs.values()) - np.cumsum([0, *savings])
         for value, patch in self.patches.items():
             producer, readers = value.producer(), [reader for reader in value.consumers() if reader in numbers]
             first = numbers[producer] + 1 if producer else 0
@@ -132,10 +134,7 @@ class _Walk:
         return totals
 
     def describe(self) -> tuple[str, str]:
-        covered = sum(
-            cost for node, cost in zip(self.nodes, self.dense_costs, strict=True) if node in self.sparse_costs
-        )
-        share = covered / max(sum(self.dense_costs), 1)
+        share = sum(map(self.plain_costs.__getitem__, self.sparse_costs)) / max(sum(self.plain_costs.values()), 1)
         reach = f"{len(self.sparse_costs)} of {len(self.nodes)} operators, about {share:.0%} of the model's work"
         return reach, self.stops[0] if self.stops else "at the head, where every value changes"
 
@@ -161,7 +160,10 @@ class _Walk:
 
     def _dense(self, node: ir.Node) -> None:
         operands = [value if value is None else self._dense_value(value) for value in node.inputs]
-        self.dense.update(zip(node.outputs, self.trace.graph.copy(node, operands), strict=True))
+        if self.dense_costs[node] < self.plain_costs[node] and operands[0] is not None:
+            self.dense[node.outputs[0]] = linear.rounded(self.trace, node, operands[0])
+        else:
+            self.dense.update(zip(node.outputs, self.trace.graph.copy(node, operands), strict=True))
         self.trace.spend(0, max(map(values_per_batch, node.outputs)) / self.batch)
 
     def _dense_value(self, value: ir.Value) -> ir.Value:

@@ -64,6 +64,12 @@ class Trace:
             self._counts[region.key] = expected_count(*region.reach, self.pixels)
         return self._counts[region.key]
 
+    def is_vector(self, value: ir.Value | None) -> bool:
+        """Whether it holds one row of floats for each image."""
+        if value is None or value.dtype != ir.DataType.FLOAT or value.shape is None or not value.shape.is_static():
+            return False
+        return value.const_value is None and len(value.shape) == 2 and value.shape[0] == self._batch
+
     def spend(self, cost: float, values: float = 0) -> None:
         self.spent += cost
         self.widest = max(self.widest, values)

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from onepixel_fast.evaluate.cone.geometry import Window
+from onepixel_fast.evaluate.cone.products import Factor, gathering_cost, precisions
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
-from onepixel_fast.evaluate.graph.builder import reshaped
 
 
 def forms(conv: Convolution) -> Iterator[Form]:
     x, y, window, weights, groups, *_ = conv
-    trace, op, costs = x.trace, x.trace.op, x.trace.costs
+    trace, costs = x.trace, x.trace.costs
     if not costs.scatters or groups > 1:
         return
     straight = Window.identity(x.region.height, y.region.width)
@@ -21,11 +22,11 @@ def forms(conv: Convolution) -> Iterator[Form]:
         between = replace(between, x_spans=y.region.x_spans)
     count, depth, width = trace.count(between), reads.taps * x.width, writes.taps * y.width
 
-    def write() -> None:
-        inputs = op("Flatten", x.emit_delta_through(reads, between))
-        products = op("MatMul", inputs, reshaped(weights.transpose(1, 2, 0, 3), depth, width))
-        y.emit_add_through(writes, between, products)
+    def write(in_bytes: bool) -> None:
+        changes = Factor.emit_through(x, reads, between, in_bytes)
+        y.emit_add_through(writes, between, changes.emit_times(weights.transpose(1, 2, 0, 3), depth, width))
 
-    moves = costs.move(count * reads.taps, x.width) + costs.move(count * writes.taps, y.width)
-    cost = moves + costs.multiply(count, depth, width) + costs.sweep(x.count, x.width) + costs.sweep(y.count, y.width)
-    yield Form(cost, count * max(depth, width), write)
+    shared = costs.move(count * writes.taps, y.width) + costs.sweep(x.count, x.width) + costs.sweep(y.count, y.width)
+    for in_bytes in precisions(trace):
+        cost = gathering_cost(x, count, reads.taps, in_bytes) + costs.multiply(count, depth, width, in_bytes)
+        yield Form(shared + cost, count * max(depth, width), partial(write, in_bytes))

@@ -1,20 +1,34 @@
 """Gather every tap of each changed output, and multiply once. It serves any convolution, on any device."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import onnx_ir as ir
 
+from onepixel_fast.evaluate.cone.products import Factor, float_width, gathering_cost, precisions
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
-from onepixel_fast.evaluate.graph.builder import reshaped
 
 
 def forms(conv: Convolution) -> Iterator[Form]:
     x, y, window, weights, groups, *_ = conv
+    if groups > 1:
+        yield _in_groups(conv)
+        return
+    depth = window.taps * x.width
+
+    def write(in_bytes: bool) -> None:
+        y.delta = Factor.emit_through(x, window, y.region, in_bytes).emit_times(weights, depth, y.width)
+
+    for in_bytes in precisions(x.trace):
+        cost = gathering_cost(x, y.count, window.taps, in_bytes)
+        cost += x.trace.costs.multiply(y.count, depth, y.width, in_bytes)
+        yield Form(cost, y.count * float_width(depth, in_bytes), partial(write, in_bytes))
+
+
+def _in_groups(conv: Convolution) -> Form:
+    x, y, window, weights, groups, *_ = conv
     op, costs, depth = x.trace.op, x.trace.costs, weights.shape[2]
     taps = y.count * window.taps
-
-    def plain(changes: ir.Value) -> ir.Value:
-        return op("MatMul", op("Flatten", changes), reshaped(weights, window.taps * depth, y.width))
 
     def depthwise(changes: ir.Value) -> ir.Value:
         return op("ReduceSum", op("Mul", changes, weights.reshape(-1, y.width)), [1], keepdims=0)
@@ -25,13 +39,12 @@ def forms(conv: Convolution) -> Iterator[Form]:
         products = op("MatMul", op("Reshape", by_group, [groups, -1, window.taps * depth]), stacked)
         return op("Flatten", op("Transpose", products, perm=[1, 0, 2]))
 
-    multiply, cost = plain, groups * costs.multiply(y.count, window.taps * depth, y.width // groups)
-    if conv.depthwise:
-        multiply, cost = depthwise, 2 * costs.move(taps, y.width)
-    elif groups > 1:
-        multiply, cost = grouped, cost + costs.move(taps * groups, depth) + costs.sweep(y.count, y.width)
-
     def write() -> None:
-        y.delta = multiply(x.emit_delta_through(window, y.region))
+        y.delta = (depthwise if conv.depthwise else grouped)(x.emit_delta_through(window, y.region))
 
-    yield Form(cost + costs.move(taps, x.width), taps * x.width, write)
+    if conv.depthwise:
+        cost = 2 * costs.move(taps, y.width)
+    else:
+        cost = groups * costs.multiply(y.count, window.taps * depth, y.width // groups)
+        cost += costs.move(taps * groups, depth) + costs.sweep(y.count, y.width)
+    return Form(cost + costs.move(taps, x.width), taps * x.width, write)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onepixel_fast.evaluate.cone.geometry import Reach, Table, Window, expected_count, reads_any
-from onepixel_fast.evaluate.cone.products import Factor, precisions
+from onepixel_fast.evaluate.cone.products import Factor, float_width, precisions
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
 from onepixel_kernels.cone import Link
 
@@ -44,7 +44,7 @@ def forms(conv: Convolution) -> Iterator[Form]:
         compact = not all(map(np.array_equal, lands, x.region.reach))
         scatter = costs.move(rows * taps, y.width)
         cost = scatter if conv.depthwise else costs.multiply(rows, x.width, taps * y.width, in_bytes)
-        cost += scatter + costs.sweep(y.count, y.width) + compact * costs.move(rows, x.width / (4 if in_bytes else 1))
+        cost += scatter + costs.sweep(y.count, y.width) + compact * costs.move(rows, float_width(x.width, in_bytes))
         return TapGroup(y_taps, x_taps, compact, cost, rows * taps * y.width)
 
     for y_split, x_split, in_bytes in product(splits(0), splits(1), [False] if conv.depthwise else precisions(x.trace)):
