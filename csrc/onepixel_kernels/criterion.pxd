@@ -18,4 +18,4 @@ cdef class Criterion:
     cdef double margin(self, const double* row) noexcept nogil
     cdef Verdict judge(self, const double* row) noexcept nogil
     cdef double certainty(self, const double* row) noexcept nogil
-    cdef bint may_hold(self, const double* row) noexcept nogil
+    cdef bint may_hold(self, const double* row, double doubt) noexcept nogil

@@ -136,12 +136,12 @@ cdef class Criterion:
                 total += exp(self._leads[index] - rival)
         return lead - rival - log(total)
 
-    cdef bint may_hold(self, const double* row) noexcept nogil:
-        """False for most rows that fail under `every`, after a look at a few scores."""
+    cdef bint may_hold(self, const double* row, double doubt) noexcept nogil:
+        """False for most rows that fail under `every` by more than `doubt`, after a look at a few scores."""
         cdef double level = row[self._pivot] if self._pivot >= 0 else 0
         cdef Py_ssize_t column, lost = 0
         for column in range(self.classes if self.every else 0):
-            if column != self._pivot and self._signs[column] * (row[column] - level - self._bars[column]) < 0:
+            if column != self._pivot and self._signs[column] * (row[column] - level - self._bars[column]) < -doubt:
                 lost += 1
                 if lost > self.spare:
                     return False

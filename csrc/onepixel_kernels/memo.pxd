@@ -17,8 +17,11 @@ cdef class Memo:
     cdef vector[int32_t] _table  # open addressing, from a key's hash to its entry
     cdef vector[Py_ssize_t] _misses  # the round's rows that made new entries
     cdef list _watched
+    cdef double _error_share
+    cdef vector[double] _baseline
     cdef vector[Key] _leaders  # for each watched criterion
     cdef vector[double] _leader_odds
+    cdef vector[uint8_t] _leader_holds  # or else it is only within the doubt
     cdef vector[double] scores
     cdef vector[uint8_t] confirmed
     cdef vector[int32_t] round  # each candidate's entry
@@ -30,6 +33,7 @@ cdef class Memo:
     cdef Py_ssize_t _enter(self, const int32_t* edits, Py_ssize_t count, Py_ssize_t pixels) noexcept nogil
     cdef void _note_leaders(self, Py_ssize_t entry) except *
     cdef void _unpack(self, const uint64_t* key, Py_ssize_t length, int32_t* edit, Py_ssize_t pixels) noexcept nogil
+    cdef double doubt(self, Py_ssize_t entry) noexcept nogil
     cdef Py_ssize_t pixels_of(self, Py_ssize_t entry) noexcept nogil
     cdef void copy_key(self, Py_ssize_t entry, Key& key) except *
     cdef object edits_of(self, const Key& key)

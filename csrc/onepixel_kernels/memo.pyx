@@ -46,6 +46,14 @@ cdef class Memo:
             raise ValueError("a watched criterion does not fit the scores")
         self._leaders.resize(len(self._watched))
         self._leader_odds.resize(len(self._watched), -INFINITY)
+        self._leader_holds.resize(len(self._watched), False)
+
+    def allow_for_rounding(self, const double[::1] baseline, double error_share):
+        """A lead that is not confirmed may be off by this share of how far its scores have moved from the baseline."""
+        if baseline.shape[0] != self.classes:
+            raise ValueError("expected one row of scores")
+        self._baseline.assign(&baseline[0], &baseline[0] + self.classes)
+        self._error_share = error_share
 
     def __len__(self):
         return self._answered - 1
@@ -109,7 +117,7 @@ cdef class Memo:
         return edits, scores
 
     def leader(self, size_t index):
-        """The fittest edits that met this watched criterion, or None. Starting afresh does not forget them."""
+        """The fittest edits that met this watched criterion, or else that may have; or None. They outlive the rest."""
         if index >= self._leaders.size() or self._leaders[index].empty():
             return None
         return self.edits_of(self._leaders[index])
@@ -208,13 +216,31 @@ cdef class Memo:
         cdef Criterion criterion
         cdef Verdict verdict
         cdef size_t index
+        cdef double doubt = self.doubt(entry)
+        cdef bint holds
         for index in range(self._leaders.size()):
             criterion = <Criterion> self._watched[index]
-            if criterion.may_hold(row):
-                verdict = criterion.judge(row)
-                if verdict.margin > 0 and verdict.fitness > self._leader_odds[index]:
-                    self._leader_odds[index] = verdict.fitness
-                    self.copy_key(entry, self._leaders[index])
+            if not criterion.may_hold(row, doubt):
+                continue
+            verdict = criterion.judge(row)
+            holds = verdict.margin > 0
+            if not verdict.margin + doubt > 0 or holds < self._leader_holds[index]:
+                continue
+            if holds > self._leader_holds[index] or verdict.fitness > self._leader_odds[index]:
+                self._leader_odds[index], self._leader_holds[index] = verdict.fitness, holds
+                self.copy_key(entry, self._leaders[index])
+
+    cdef double doubt(self, Py_ssize_t entry) noexcept nogil:
+        """How much higher the entry's true margin may be."""
+        cdef const double* row = &self.scores[entry * self.classes]
+        cdef double least = 0, most = 0, change
+        cdef Py_ssize_t column
+        if self._error_share == 0 or self.confirmed[entry]:
+            return 0
+        for column in range(self.classes):
+            change = row[column] - self._baseline[column]
+            least, most = min(least, change), max(most, change)
+        return self._error_share * (most - least)
 
     cdef void _unpack(self, const uint64_t* key, Py_ssize_t length, int32_t* edit, Py_ssize_t pixels) noexcept nogil:
         cdef Py_ssize_t index, channel

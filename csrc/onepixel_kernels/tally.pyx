@@ -116,8 +116,8 @@ cdef class Tally:
     cdef inline Verdict _judge(self, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t entry = self._memo.round[row]
         cdef Verdict verdict = self._criterion.judge(self._scores(entry))
-        if self._fewer_than and verdict.margin > 0 and self._memo.pixels_of(entry) >= self._fewer_than:
-            verdict.margin = 0
+        if self._fewer_than and self._memo.pixels_of(entry) >= self._fewer_than:
+            verdict.margin = -INFINITY
         return verdict
 
     cdef inline bint _stops_at(self, Verdict verdict) noexcept nogil:
@@ -128,10 +128,12 @@ cdef class Tally:
         return self._stop == FLIP and verdict.margin > 0
 
     cdef bint _is_claim(self, Py_ssize_t row, Verdict verdict) noexcept:
+        cdef Py_ssize_t entry = self._memo.round[row]
+        if self._memo.confirmed[entry]:
+            return False
         # After the first success, only the most confident of the rest needs confirming, at the end.
-        if self._stops_at(verdict) or (verdict.margin > 0 and (self._fewer_than or not self._succeeded)):
-            return not self._memo.confirmed[self._memo.round[row]]
-        return False
+        cdef bint wanted = self._fewer_than or not self._succeeded
+        return self._stops_at(verdict) or (wanted and verdict.margin + self._memo.doubt(entry) > 0)
 
     cdef void _count(self, Py_ssize_t entry, Verdict verdict) except *:
         cdef const double* scores = self._scores(entry)

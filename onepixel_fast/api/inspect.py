@@ -52,6 +52,7 @@ def _facts(model: Model, cases: Cases | None, pixels: int) -> Iterator[tuple[str
         yield from _accuracy_facts(model, cases)
     plan = model.plan(shape, pixels)
     yield "Evaluator", f"{plan.kind}, for {counted(pixels, 'pixel')}"
+    yield "Precision of a search", plan.precision
     yield from ((name[:1].upper() + name[1:], note) for name, note in plan.notes.items())
     image = next((case.image for case in cases or () if case.image is not None), probe_images(shape)[0])
     yield "Speed", _speed(model, image, pixels)

@@ -53,11 +53,13 @@ class FastPath(NamedTuple):
     fault: str | None = None  # a bug of ours that cost a faster path
     screen: bool = False
     no_screen: str | None = None  # why a search that asked for the screen did not get it
+    precision: str = "exact"  # or "8-bit", "8-bit screen" or "TF32"
 
     def __str__(self) -> str:
         exact = "the cone" if self.cone else f"no cone ({self.reason})"
         screen = f"; no screen ({self.no_screen})" if self.no_screen else ""
-        return exact + ("; and the screen, which reads the graph's insides" if self.screen else screen)
+        screen = "; and the screen, which reads the graph's insides" if self.screen else screen
+        return f"{exact}{screen}; precision: {self.precision}"
 
 
 class Finished(NamedTuple):

@@ -192,4 +192,5 @@ class Batcher:
 
 
 def fast_path_of(plan: Plan) -> FastPath:
-    return FastPath(plan.kind == "cone", plan.reason, plan.fault, bool(plan.screen_costs), plan.no_screen)
+    screens = bool(plan.screen_costs)
+    return FastPath(plan.kind == "cone", plan.reason, plan.fault, screens, plan.no_screen, plan.least_precision)

@@ -83,6 +83,7 @@ class ImageAttack:
         self._baseline = yield from self._clean_as_searched()
         shares = self._settings.strategy.shares_answers and len(goals) > 1
         memo = Memo(self._image, clean, case.mask, MEMO_BYTES, list(goals.values()) * shares)
+        memo.allow_for_rounding(self._baseline, self._plan().error_share)
         earlier = {result.target: result for result in case.earlier}
         for number, (target, criterion) in enumerate(goals.items()):
             before = earlier.get(target)
@@ -98,8 +99,8 @@ class ImageAttack:
         return list(results.values())
 
     def _clean_as_searched(self) -> Steps[Row]:
-        """TF32 moves a score by more than many edits do, so a search in it measures from a clean score in it."""
-        if not self._plan().reduced:
+        """Effects in reduced precision are measured from the fast path's own clean score, since TF32 moves that too."""
+        if self._plan().precision == "exact":
             return self._clean
         (row,) = yield idle_edit(self._image)[None]
         return _read_only(row) if np.isfinite(row).all() else self._clean

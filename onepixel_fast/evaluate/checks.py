@@ -23,6 +23,7 @@ AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 _CHECKED_PIXELS = 6
 _CHECKED_CHUNK = 256  # holds all the candidates, however much their edits weigh
 _EFFECT_SHARE = 0.05  # of the largest effect, by which a path may miss
+_BYTE_EFFECT_SHARE = 0.15  # the same in 8 bits. The probes' effects are small, and so their errors a large share
 _ROUNDING, _SIGMOID_ROUNDING = 1e-5, 5e-5
 _BEHIND = 30  # classes further behind have probabilities that are mostly rounding
 _RACE_SECONDS = 0.01  # the least that one timing should last
@@ -80,17 +81,21 @@ class Check:
         if self._tags or self._lone_sigmoid:
             resolve = _anchored if self._tags else _resolved
             sides, rounding = (resolve(sides[0]), resolve(sides[1])), _SIGMOID_ROUNDING
-        if not (agree(*sides, self._precision) and (self.coarse or _same_effects(*sides, rounding))):
+        if isinstance(path, ConePath) and path.rounds:
+            unedited = (side[len(side) * 3 // 4 :] for side in sides)
+            if not (agree(*unedited, self._precision) and _same_effects(*sides, rounding, _BYTE_EFFECT_SHARE)):
+                raise Declined("they are too coarse for this model")
+        elif not (agree(*sides, self._precision) and (self.coarse or _same_effects(*sides, rounding, _EFFECT_SHARE))):
             raise Fault("the rewritten graph gives other scores than the untouched model")
         return scores
 
 
-def _same_effects(expected: Scores, scores: Scores, rounding: float) -> bool:
+def _same_effects(expected: Scores, scores: Scores, rounding: float, share: float) -> bool:
     """The first half of the rows against the second. `rounding` is a share of the scores' size."""
     leads = [np.maximum(side - side.max(axis=1, keepdims=True), -_BEHIND) for side in (expected, scores)]
     wanted, got = (np.nan_to_num(np.subtract(*np.split(side, 2))) for side in leads)
     size = max(np.nan_to_num(abs(side)).max() for side in (expected, scores))
-    return bool(abs(got - wanted).max() <= _EFFECT_SHARE * abs(wanted).max() + rounding * size)
+    return bool(abs(got - wanted).max() <= share * abs(wanted).max() + rounding * size)
 
 
 def check_screen(path: ConePath) -> ConePath:

@@ -3,12 +3,11 @@
 import onnx_ir as ir
 
 from onepixel_fast.classifiers.base import Classifier
-from onepixel_fast.evaluate.graph.nodes import values_per_batch
 from onepixel_fast.evaluate.lanes import Pace
 
 _CACHED_VALUES = 2**18  # an operator's output that stays in a core's own cache
 _MOST_VALUES = 2**23
-_WEIGHT_NANOSECONDS = 0.2  # reading one weight from memory, once per run
+_WEIGHT_NANOSECONDS = 0.05  # reading one byte of weights from memory, once per run
 _INPUT_NANOSECONDS = 16_000  # feeding one input, and starting the small operators that a cone has for each
 _OVERHEAD = 0.04  # the share of a run that each of those may take
 _WAKING_NANOSECONDS = 150_000
@@ -28,7 +27,8 @@ def choose_pace(classifier: Classifier, widest: float, graph: ir.Graph, cost: fl
         chunk = min(max(int(_GPU_VALUES / widest), 1), _MOST_ON_GPU, most)
         return Pace(min(classifier.threads, _GPU_THREADS), 1 << (chunk.bit_length() - 1), pad=True)
     in_cache, allowed = _CACHED_VALUES / widest, _OVERHEAD * max(cost, 1)
-    for_weights = sum(map(values_per_batch, graph.initializers.values())) * _WEIGHT_NANOSECONDS / allowed
+    weights = sum(value.const_value.nbytes for value in graph.initializers.values() if value.const_value is not None)
+    for_weights = weights * _WEIGHT_NANOSECONDS / allowed
     for_inputs = min(len(graph.inputs) * _INPUT_NANOSECONDS / allowed, 2 * in_cache)  # more loses what it gains
     wanted = min(max(in_cache, for_weights, for_inputs), _MOST_VALUES / widest, _MOST_ON_CPU, most)
     if screen:

@@ -129,6 +129,7 @@ class Simplified:
             rewritten.one_image,
             pixels,
             pace,
+            rewritten.rounds,
             pair_weight=None if rewritten.pair_values is None else rewritten.pair_values / rewritten.widest,
             most_pixels=int(pixels * self.cost / rewritten.cost),
         )

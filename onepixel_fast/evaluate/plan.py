@@ -22,6 +22,8 @@ from onepixel_fast.evaluate.screen import Screen, ScreenedEvaluator
 
 _HOPELESS_GAIN = 1.05  # below this estimated gain the cone is not built,
 _CERTAIN_GAIN = 2.0  # and above this one it is not timed
+_BYTE_GAIN = 1.2  # 8 bits are used where they are estimated this much cheaper than the best exact path
+_BYTE_ERROR = 0.03  # of an edit's effect: a candidate this near to success is confirmed
 _SCREEN_GAIN = 3.0  # a level must be estimated this much cheaper than an exact move
 
 
@@ -36,7 +38,16 @@ class Plan:
     screen: Screen | None = None
     screen_costs: tuple[float, ...] = ()  # the same for a screened move at each level, narrowest first
     no_screen: str | None = None  # why there is none, if one was asked for
-    reduced: bool = False  # it multiplies in TF32, so its scores compare only with its own
+    precision: Literal["exact", "8-bit", "TF32"] = "exact"  # of the path; reduced scores compare only with its own
+
+    @property
+    def least_precision(self) -> str:
+        """Of the path or the screen."""
+        return "8-bit screen" if self.screen and self.screen.rounds else self.precision
+
+    @property
+    def error_share(self) -> float:
+        return _BYTE_ERROR if self.precision == "8-bit" else 0
 
     @property
     def kind(self) -> Literal["cone", "dense"]:
@@ -63,7 +74,7 @@ def pixel_bucket(pixels: int) -> int:
 def make_plan(
     classifier: Classifier, shape: ImageShape, pixels: int, *, exact: bool = False, screened: bool = False
 ) -> Plan:
-    """Unless `exact`, a GPU may multiply in TF32. If `screened`, the plan has a screen wherever one pays."""
+    """Unless `exact`, products may be in TF32 or 8 bits. If `screened`, the plan has a screen wherever one pays."""
     classifier = classifier.prepare(shape)
     if isinstance(classifier, OnnxClassifier) and not classifier.untouched_only:
         return _Planner(classifier, shape, pixel_bucket(pixels), exact, screened).plan()
@@ -80,7 +91,7 @@ class _Planner:
         self._exact, self._screened = exact, screened
         self._check = Check(classifier, shape)
         self._spare = through_classifier(classifier, shape)
-        self._reduced = classifier.device == "cuda" and not exact
+        self._tf32 = classifier.device == "cuda" and not exact
         self._notes: dict[str, str] = {}
         self._reason: str | None = None
         self._fault: str | None = None
@@ -115,8 +126,13 @@ class _Planner:
             self._screen,
             self._screen_costs,
             no_screen,
-            self._reduced and path is not self._spare,
+            self._precision(path),
         )
+
+    def _precision(self, path: DensePath | ConePath) -> Literal["exact", "8-bit", "TF32"]:
+        if isinstance(path, ConePath) and path.rounds:
+            return "8-bit"
+        return "TF32" if self._tf32 and path is not self._spare else "exact"
 
     def _path(self) -> DensePath | ConePath:
         classifier, shape, pace = self._classifier, self._shape, None
@@ -139,7 +155,7 @@ class _Planner:
         try:
             original = partial(through_original, classifier, shape, pace=pace)
             checked = self._attempt(lambda: self._check(original(exact=True), freed=False))
-            return self._attempt(lambda: original(exact=False)) if self._reduced else checked
+            return self._attempt(lambda: original(exact=False)) if self._tf32 else checked
         except Declined:
             return self._spare
 
@@ -156,6 +172,8 @@ class _Planner:
             with contextlib.suppress(Declined):
                 attempt(lambda: self._check.sharpen(simplified.in_full_precision().dense()))
         rewritten = self._promising_cone(simplified)
+        if simplified.may_round and not self._screened and (rounded := self._in_bytes(simplified, rewritten)):
+            return rounded
         shared = self._plan_screen(simplified, rewritten) if self._screened else None
         if rewritten is None:
             return self._whole_maps(simplified)
@@ -175,6 +193,24 @@ class _Planner:
         if marginal and not attempt(partial(faster, cone, rival := cone.painter or self._whole_maps(simplified))):
             self._reason = f"it was timed and saves nothing; it stops {rewritten.stop}"
             return rival
+        return self._chosen(cone, rewritten, simplified)
+
+    def _in_bytes(self, simplified: Simplified, exact: Rewrite | None) -> ConePath | None:
+        """It is never raced, since a clock must not decide a search's results."""
+        if simplified.quantised:
+            return None
+        try:
+            rewritten = attempt(lambda: simplified.rewrite(self._pixels, rounded=True))
+            if not rewritten.rounds or (exact or simplified).cost < _BYTE_GAIN * rewritten.cost:
+                raise Declined("they would save too little")
+            cone = attempt(lambda: self._check(simplified.cone(rewritten, self._pixels)))
+        except Declined as reason:
+            self._notes["No 8-bit products"] = str(reason)
+            return None
+        self._reason = None
+        return self._chosen(cone, rewritten, simplified)
+
+    def _chosen(self, cone: ConePath, rewritten: Rewrite, simplified: Simplified) -> ConePath:
         self._notes.update({"Cone reaches": rewritten.reach, "Cone stops": rewritten.stop})
         self._move_cost, self._freed = rewritten.cost / simplified.cost, True
         return cone

@@ -19,7 +19,7 @@ class Screen:
     def __init__(
         self, clean: CleanRun, narrowest: ConePath, wider: Sequence[Callable[[], ConePath]], exact_clean: bool
     ) -> None:
-        self.clean = clean
+        self.clean, self.rounds = clean, narrowest.rounds
         self.exact_clean = exact_clean  # false if the clean run is of a float copy of a quantised graph
         self._opened: dict[int, ConePath | None] = {0: narrowest}
         self._openers = dict(enumerate(wider, 1))

@@ -189,11 +189,12 @@ class Model:
             return self.classifier
 
     def plan(self, shape: ImageShape, pixels: int, *, exact: bool = False, screened: bool = False) -> Plan:
-        """`exact` rules out the reduced precision that a search may use on a GPU."""
+        """`exact` rules out the reduced precision that a search may use."""
         shape, pixels = ImageShape(*shape), pixel_bucket(pixels)
         with self._lock:
             classifier = self.prepare(shape)
-            exact &= classifier.device == "cuda"  # a CPU has one precision, so one plan serves
+            if (usual := self._plans.get((shape, pixels, False, screened))) and usual.least_precision == "exact":
+                exact = False  # one plan serves both
             plan = self._plans.pop((shape, pixels, exact, screened), None)
             if len(self._plans) == _KEPT_PLANS:
                 del self._plans[next(iter(self._plans))]

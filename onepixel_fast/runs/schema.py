@@ -98,7 +98,11 @@ _RESIZE: Fields = {
     "rounding": _optional(_among(*ROUNDINGS)),
 }
 _PREPROCESSING: Fields = {"scale": _real, "mean": _list(_real, 1, 3), "std": _list(_real, 1, 3), "bgr": _flag}
-_FAST_PATH: Fields = {"cone": _flag, "screen": _flag, **dict.fromkeys(("reason", "fault", "no_screen"), _some_text)}
+_FAST_PATH: Fields = {
+    **dict.fromkeys(("cone", "screen"), _flag),
+    **dict.fromkeys(("reason", "fault", "no_screen"), _some_text),
+    "precision": _optional(_text),
+}
 
 MANIFEST: Fields = {
     "settings": {

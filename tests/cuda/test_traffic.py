@@ -124,7 +124,7 @@ def test_rewrites_are_checked_without_tf32_and_only_a_search_uses_it(card, tmp_p
         return scores
 
     with mock.patch.object(checks.Check, "_checked_scores", watched):
-        assert model.plan(model.image_shape, 1).reduced
+        assert model.plan(model.image_shape, 1).precision == "TF32"
     assert set(used) == {(True, False)}
     for precision in "exact", "auto":
         before = card.tf32_products

@@ -171,7 +171,7 @@ def test_when_memory_runs_out_the_untouched_model_serves(stage, tmp_path, monkey
 def test_a_search_in_reduced_precision_is_given_a_clean_score_in_it(tmp_path, monkeypatch):
     net, x = wide_net()
     model, cleans = load_model(net.save(net.flat_head(x), tmp_path / "net.onnx")), []
-    plan, images = dataclasses.replace(exact_plan(model), reduced=True), np.zeros((1, *model.image_shape), np.uint8)
+    plan, images = dataclasses.replace(exact_plan(model), precision="TF32"), np.zeros((1, *model.image_shape), np.uint8)
     monkeypatch.setattr(model, "plan", lambda *_, **__: plan)
     monkeypatch.setattr("onepixel_fast.evaluate.cone.evaluator.decode", lambda raw, *_: raw * np.float64(1.01))
     monkeypatch.setattr(DE, "start", lambda self, task, start=DE.start: cleans.append(task.clean) or start(self, task))

@@ -17,7 +17,8 @@ _STORE = 1 / 2  # a product only writes its output, which is half of a pass
 _UNFOLD = 1 / 3  # a dense convolution reads each input once for each tap, but from the nearest cache
 _DEPTHWISE = 3  # its multiply-adds reuse nothing, so each costs this many of a matrix product's
 _TO_BYTES = 5  # passes that find each row's largest value, divide by it and round
-_FROM_BYTES = 1.5  # passes that turn sums of integers back into floats
+_FROM_BYTES = 0.75  # passes that turn sums of integers into floats
+_RESCALE = 2  # a factor for each row is applied more slowly than a plain pass
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Costs:
 
     def to_bytes(self, rows: float, width: int) -> float:
         return self.sweep(rows, width) * _TO_BYTES
+
+    def rescale(self, rows: float, width: int) -> float:
+        return self.sweep(rows, width) * _RESCALE
 
     def depthwise(self, rows: float, taps: float, width: int) -> float:
         """The runtime's own depthwise convolution."""

@@ -30,6 +30,7 @@ class ConePath:
     one_image: bool  # all the candidates of a run must edit the same image
     pixels: int
     pace: Pace
+    rounds: bool  # some of its products are in 8 bits
     sparse: bool = True  # false if it only paints, and then runs whole maps
     pair_weight: float | None = None  # if the graph derives its indices: what each pair of edits adds to a candidate
     most_pixels: int = 0  # such a graph's blocks never merge, so past this many edits whole maps cost less

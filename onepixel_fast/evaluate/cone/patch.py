@@ -144,10 +144,17 @@ class Patch(Rows):
         padded = op("Concat", rows, np.full((1, self.width), unchanged), axis=0)  # Pad is slow on narrow rows
         return op("Gather", padded, op("Transpose", index) if taps_first else index)
 
-    def emit_add_through(
-        self, window: Window, region: Region, changes: ir.Value, *, compact: bool = False, taps_first: bool = False
-    ) -> None:
-        """Add a change into this map for each row of the region and each tap, in that order or with taps first."""
+    def emit_scattered(
+        self,
+        total: ir.Value,
+        window: Window,
+        region: Region,
+        changes: ir.Value,
+        *,
+        compact: bool = False,
+        taps_first: bool = False,
+    ) -> ir.Value:
+        """This map's rows `total`, plus a change for each row of the region and each tap, in that order or not."""
         trace, op = self.trace, self.trace.op
         taps, *_ = trace.program.taps(region, self.region, window, Link.SCATTER, compact)
         index = (
@@ -155,8 +162,7 @@ class Patch(Rows):
             if taps_first
             else trace.index(taps, 1)
         )
-        total = self.emit_old() if self.new is None else self.new
-        self.new = op("ScatterND", total, index, op("Reshape", changes, [-1, self.width]), reduction="add")
+        return op("ScatterND", total, index, op("Reshape", changes, [-1, self.width]), reduction="add")
 
     def emit_dense(self) -> ir.Value:
         trace, region = self.trace, self.region

@@ -4,6 +4,7 @@ Only a change is ever rounded, never an activation, so the error is a share of w
 between candidates, and sums of integers are exact, so a candidate's score does not depend on its batch.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple, Self
 
@@ -48,43 +49,61 @@ def float_width(width: int, in_bytes: bool) -> float:
     return width / _BYTES_PER_FLOAT if in_bytes else width
 
 
-def gathering_cost(x: Patch, rows: float, taps: int, in_bytes: bool) -> float:
-    """Of `Factor.emit_through`."""
+def rounding_cost(x: Patch, outputs: float, width: int) -> float:
+    """Of `Factor.of_patch` in bytes, and of rescaling that many rows."""
     costs = x.trace.costs
-    rounding = costs.to_bytes(x.count, x.width) + 2 * costs.move(x.count, 0) + costs.move(rows, 0)
-    return costs.move(rows * taps, float_width(x.width, in_bytes)) + in_bytes * rounding
+    return costs.to_bytes(x.count, x.width) + 2 * costs.move(x.count, 0) + costs.rescale(outputs, width)
 
 
 class Factor(NamedTuple):
-    """Rows, ready to be multiplied."""
+    """Rows, ready to be multiplied. In bytes their products must be rescaled, which is cheapest after adding them."""
 
     trace: Trace
     rows: ir.Value
-    scales: ir.Value | None  # what a full byte stands for in each row; None if the rows are floats
+    scales: ir.Value | None  # what a full byte stands for; None if the rows are floats
 
     @classmethod
-    def emit(cls, trace: Trace, rows: ir.Value, in_bytes: bool) -> Self:
+    def of_patch(cls, x: Patch, in_bytes: bool) -> Self:
+        """Its change. A candidate's rows share a scale, since a product may mix them."""
+        trace, op, change = x.trace, x.trace.op, x.emit_delta()
         if not in_bytes:
-            return cls(trace, rows, None)
-        scales = trace.op("Add", _emit_peaks(trace, rows), _TINY)
-        return cls(trace, _emit_bytes(trace, rows, scales), scales)
-
-    @classmethod
-    def emit_through(cls, x: Patch, window: Window, region: Region, in_bytes: bool) -> Self:
-        """For each row of the region, the change under all its taps. So a candidate's rows share one scale."""
-        trace, op = x.trace, x.trace.op
-        if not in_bytes:
-            return cls(trace, op("Flatten", x.emit_delta_through(window, region)), None)
-        senders, receivers = (trace.program.rows(each, 0, 1, 0) for each in (x.region, region))
+            return cls(trace, change, None)
         least = op("Expand", _TINY, op("Concat", op("Shape", trace.slots()), [1], axis=0))
-        scales = trace.write_rows(least, senders, _emit_peaks(trace, x.emit_delta()), "max")
-        rounded = _emit_bytes(trace, x.emit_delta(), op("Gather", scales, trace.index(senders)))
-        rows = op("Flatten", x.emit_through(rounded, _ZERO, window, region))
-        return cls(trace, rows, op("Gather", scales, trace.index(receivers)))
+        scales = trace.write_rows(least, trace.owners(x.region), _emit_peaks(trace, change), "max")
+        return cls(trace, _emit_bytes(trace, change, op("Gather", scales, trace.index(trace.owners(x.region)))), scales)
 
-    def emit_picked(self, index: ir.Value) -> "Factor":
-        op = self.trace.op
-        return Factor(self.trace, op("Gather", self.rows, index), self.scales and op("Gather", self.scales, index))
+    def emit_through(self, x: Patch, window: Window, region: Region) -> Self:
+        """For each row of the region, the rows of `x` under all its taps, side by side."""
+        unchanged = np.float32(0) if self.scales is None else _ZERO
+        return self._replace(rows=self.trace.op("Flatten", x.emit_through(self.rows, unchanged, window, region)))
+
+    def emit_picked(self, index: ir.Value) -> Self:
+        return self._replace(rows=self.trace.op("Gather", self.rows, index))
+
+    def emit_rescaled(self, products: ir.Value, region: Region | None) -> ir.Value:
+        """The products have a row for each of the region's, or else for each candidate."""
+        trace, op = self.trace, self.trace.op
+        if self.scales is None:
+            return products
+        return op(
+            "Mul", products, op("Gather", self.scales, trace.index(trace.owners(region))) if region else self.scales
+        )
+
+    def emit_add_into(self, y: Patch, region: Region, parts: Iterable[tuple[Window, ir.Value, bool]]) -> None:
+        """Give `y` the sum of some products. Each part is as `Patch.emit_scattered` takes it."""
+        trace, op = self.trace, self.trace.op
+        if self.scales is None:
+            total = y.emit_old()
+        else:
+            total = op(
+                "ConstantOfShape", op("Concat", op("Shape", trace.index(trace.owners(y.region))), [y.width], axis=0)
+            )
+        for window, products, compact in parts:
+            total = y.emit_scattered(total, window, region, products, compact=compact)
+        if self.scales is None:
+            y.new = total
+        else:
+            y.delta = self.emit_rescaled(total, y.region)
 
     def emit_times(self, weights: NDArray[Any], depth: int, width: int) -> ir.Value:
         """The weights may be any view that reshapes to `(depth, width)`. None is read until the graph is saved."""
@@ -101,7 +120,7 @@ class Factor(NamedTuple):
         def rounded() -> ir.Tensor:
             return ir.Tensor(np.rint(weights.reshape(depth, width) / steps()).astype(np.int8, order="C"))
 
-        products = self.trace.graph.runtime_op(
+        return self.trace.graph.runtime_op(
             BYTE_PRODUCT,
             self.rows,
             ir.LazyTensor(rounded, ir.DataType.INT8, ir.Shape([depth, width])),
@@ -109,7 +128,20 @@ class Factor(NamedTuple):
             ir.LazyTensor(lambda: ir.Tensor(steps()), ir.DataType.FLOAT, ir.Shape([width])),
             _ZERO,
         )
-        return op("Mul", products, self.scales)
+
+
+def emit_rounded_product(trace: Trace, change: ir.Value, weights: NDArray[Any]) -> ir.Value:
+    """For rows that a product does not mix, so that each has a scale of its own."""
+    scales = trace.op("Add", _emit_peaks(trace, change), _TINY)
+    factor = Factor(trace, _emit_bytes(trace, change, scales), scales)
+    return trace.op("Mul", factor.emit_times(weights, *weights.shape), scales)
+
+
+def rounded_product_cost(trace: Trace, rows: float, depth: int, width: int) -> tuple[float, float]:
+    """Of that product, and then of the clean rows that working with a change takes on both sides."""
+    costs = trace.costs
+    product = costs.to_bytes(rows, depth) + costs.multiply(rows, depth, width, True) + costs.rescale(rows, width)
+    return product, sum(costs.move(rows, size) + costs.sweep(rows, size) for size in (depth, width))
 
 
 def _emit_peaks(trace: Trace, rows: ir.Value) -> ir.Value:

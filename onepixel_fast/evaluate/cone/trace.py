@@ -80,6 +80,10 @@ class Trace:
         self.indices[name] = array, tail
         return self._input(name, ir.DataType.INT64, [None, *tail])
 
+    def owners(self, region: Region) -> str:
+        """The array of each changed row's candidate."""
+        return self.program.rows(region, 0, 1, 0)
+
     def slots(self) -> ir.Value:
         return self._input(SLOTS, ir.DataType.INT32, [None])
 
@@ -102,7 +106,7 @@ class Trace:
 
     def add_by_candidate(self, into: ir.Value, region: Region, rows: ir.Value, width: int) -> ir.Value:
         """Add all of each candidate's rows into its one row of a dense matrix."""
-        op, owners = self.op, self.program.rows(region, 0, 1, 0)
+        op, owners = self.op, self.owners(region)
         if not self.costs.fixed_blocks:
             return self.write_rows(into, owners, rows, "add")
         # A GPU adds colliding rows slowly, and in any order. So each block is summed first.

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.patch import Patch
-from onepixel_fast.evaluate.cone.products import Factor, gathering_cost, precisions
+from onepixel_fast.evaluate.cone.products import (
+    Factor,
+    emit_rounded_product,
+    float_width,
+    precisions,
+    rounded_product_cost,
+    rounding_cost,
+)
 from onepixel_fast.evaluate.cone.trace import Trace
 from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
 from onepixel_kernels.cone import Link
@@ -51,10 +58,11 @@ def fully_connected(node: ir.Node, flat: Patch) -> ir.Value:
     count = trace.count(lines)
 
     def cost(in_bytes: bool) -> float:
-        return gathering_cost(x, count, width, in_bytes) + costs.multiply(count, depth, outputs, in_bytes)
+        moves = costs.move(count * width, float_width(x.width, in_bytes)) + in_bytes * rounding_cost(x, 1, outputs)
+        return moves + costs.multiply(count, depth, outputs, in_bytes)
 
     in_bytes = min(precisions(trace), key=cost)
-    changes = Factor.emit_through(x, across, lines, in_bytes)
+    changes = Factor.of_patch(x, in_bytes).emit_through(x, across, lines)
     members, products = [], []
     for line in range(height):
         only = Window(np.where(across.y == line, 0, -1), np.zeros((1, 1), np.int64))
@@ -64,10 +72,13 @@ def fully_connected(node: ir.Node, flat: Patch) -> ir.Value:
 
     moves = costs.move(count, depth) + 2 * costs.move(count, outputs) + 3 * height * costs.move(count, 0)
     trace.spend(moves + cost(in_bytes), count * depth)
-    candidates = op("Gather", trace.index(trace.program.rows(lines, 0, 1, 0), 1), op("Concat", *members, axis=0))
+    candidates = op("Gather", trace.index(trace.owners(lines), 1), op("Concat", *members, axis=0))
     clean = trace.clean_whole(node.outputs[0], trace.slots())
-    added = op("Concat", *products, axis=0)
-    return op("ScatterND", clean, candidates, added if alpha == 1 else op("Mul", added, alpha), reduction="add")
+    zeros = op("ConstantOfShape", op("Shape", clean))
+    change = changes.emit_rescaled(
+        op("ScatterND", zeros, candidates, op("Concat", *products, axis=0), reduction="add"), None
+    )
+    return op("Add", clean, change if alpha == 1 else op("Mul", change, alpha))
 
 
 def rounded_cost(trace: Trace, node: ir.Node) -> float:
@@ -75,20 +86,19 @@ def rounded_cost(trace: Trace, node: ir.Node) -> float:
     weights = _weights(node) if trace.costs.byte_product and node.op_type in ("Gemm", "MatMul") else None
     if weights is None or node.domain or attribute(node, "alpha", 1) != 1 or any(map(_varies, node.inputs[1:])):
         return math.inf
-    costs, (depth, width) = trace.costs, weights.shape
     if not all(trace.is_vector(value) for value in (node.inputs[0], node.outputs[0])):
         return math.inf
-    around = sum(costs.move(1, size) + costs.sweep(1, size) for size in weights.shape)
-    return around + costs.to_bytes(1, depth) + costs.multiply(1, depth, width, in_bytes=True)
+    return sum(rounded_product_cost(trace, 1, *weights.shape))
 
 
 def rounded(trace: Trace, node: ir.Node, vectors: ir.Value) -> ir.Value:
     """A fully connected layer past the cone's end: its clean output, and the change in its input times the weights."""
     source, weights = node.inputs[0], _weights(node)
-    assert source is not None and weights is not None
-    change = Factor.emit(trace, trace.op("Sub", vectors, trace.clean_whole(source, trace.slots())), in_bytes=True)
+    assert source is not None
+    assert weights is not None
+    change = trace.op("Sub", vectors, trace.clean_whole(source, trace.slots()))
     clean = trace.clean_whole(node.outputs[0], trace.slots())
-    return trace.op("Add", clean, change.emit_times(weights, *weights.shape))
+    return trace.op("Add", clean, emit_rounded_product(trace, change, weights))
 
 
 def _weights(node: ir.Node) -> NDArray[Any] | None:

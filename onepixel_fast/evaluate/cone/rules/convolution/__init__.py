@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.patch import Patch
-from onepixel_fast.evaluate.cone.products import Factor, precisions
+from onepixel_fast.evaluate.cone.products import emit_rounded_product, precisions, rounded_product_cost
 from onepixel_fast.evaluate.cone.rules.convolution import blockwise, crosswise, gathering, scattering, winograd
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution
 from onepixel_fast.evaluate.cone.rules.elementwise import AnyRows, along_last_axis
@@ -43,14 +43,11 @@ def channel_matmul(node: ir.Node, x: AnyRows) -> AnyRows:
 
 
 def per_position(node: ir.Node, x: AnyRows, weights: NDArray[Any], bias: NDArray[Any] | None) -> AnyRows:
-    trace, costs, (depth, width) = x.trace, x.trace.costs, weights.shape
-    in_float = costs.multiply(x.count, depth, width)
-    in_bytes = costs.multiply(x.count, depth, width, in_bytes=True) + costs.to_bytes(x.count, depth)
-    # Only a change is small enough to round, and working with one takes clean rows on both sides.
-    around = sum(costs.move(x.count, size) + costs.sweep(x.count, size) for size in weights.shape)
+    trace, (depth, width) = x.trace, weights.shape
+    in_float = trace.costs.multiply(x.count, depth, width)
+    in_bytes, around = rounded_product_cost(trace, x.count, depth, width)
     if precisions(trace)[-1] and in_bytes + around < in_float:
         trace.spend(in_bytes, x.count * width)
-        change = Factor.emit(trace, x.emit_delta(), in_bytes=True)
-        return x.like(node.outputs[0], delta=change.emit_times(weights, depth, width))
+        return x.like(node.outputs[0], delta=emit_rounded_product(trace, x.emit_delta(), weights))
     trace.spend(in_float, x.count * width)
     return x.like(node.outputs[0], new=trace.op("Gemm", x.emit_new(), weights, bias))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from onepixel_fast.evaluate.cone.geometry import Window
-from onepixel_fast.evaluate.cone.products import Factor, gathering_cost, precisions
+from onepixel_fast.evaluate.cone.products import Factor, float_width, precisions, rounding_cost
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
 
 
@@ -23,10 +23,12 @@ def forms(conv: Convolution) -> Iterator[Form]:
     count, depth, width = trace.count(between), reads.taps * x.width, writes.taps * y.width
 
     def write(in_bytes: bool) -> None:
-        changes = Factor.emit_through(x, reads, between, in_bytes)
-        y.emit_add_through(writes, between, changes.emit_times(weights.transpose(1, 2, 0, 3), depth, width))
+        changes = Factor.of_patch(x, in_bytes).emit_through(x, reads, between)
+        products = changes.emit_times(weights.transpose(1, 2, 0, 3), depth, width)
+        changes.emit_add_into(y, between, [(writes, products, False)])
 
     shared = costs.move(count * writes.taps, y.width) + costs.sweep(x.count, x.width) + costs.sweep(y.count, y.width)
     for in_bytes in precisions(trace):
-        cost = gathering_cost(x, count, reads.taps, in_bytes) + costs.multiply(count, depth, width, in_bytes)
+        cost = costs.move(count * reads.taps, float_width(x.width, in_bytes))
+        cost += costs.multiply(count, depth, width, in_bytes) + in_bytes * rounding_cost(x, y.count, y.width)
         yield Form(shared + cost, count * max(depth, width), partial(write, in_bytes))

@@ -5,7 +5,7 @@ from functools import partial
 
 import onnx_ir as ir
 
-from onepixel_fast.evaluate.cone.products import Factor, float_width, gathering_cost, precisions
+from onepixel_fast.evaluate.cone.products import Factor, float_width, precisions, rounding_cost
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
 
 
@@ -14,14 +14,15 @@ def forms(conv: Convolution) -> Iterator[Form]:
     if groups > 1:
         yield _in_groups(conv)
         return
-    depth = window.taps * x.width
+    costs, depth = x.trace.costs, window.taps * x.width
 
     def write(in_bytes: bool) -> None:
-        y.delta = Factor.emit_through(x, window, y.region, in_bytes).emit_times(weights, depth, y.width)
+        changes = Factor.of_patch(x, in_bytes).emit_through(x, window, y.region)
+        y.delta = changes.emit_rescaled(changes.emit_times(weights, depth, y.width), y.region)
 
     for in_bytes in precisions(x.trace):
-        cost = gathering_cost(x, y.count, window.taps, in_bytes)
-        cost += x.trace.costs.multiply(y.count, depth, y.width, in_bytes)
+        cost = costs.move(y.count * window.taps, float_width(x.width, in_bytes))
+        cost += costs.multiply(y.count, depth, y.width, in_bytes) + in_bytes * rounding_cost(x, y.count, y.width)
         yield Form(cost, y.count * float_width(depth, in_bytes), partial(write, in_bytes))
 
 

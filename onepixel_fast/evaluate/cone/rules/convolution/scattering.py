@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onepixel_fast.evaluate.cone.geometry import Reach, Table, Window, expected_count, reads_any
-from onepixel_fast.evaluate.cone.products import Factor, float_width, precisions
+from onepixel_fast.evaluate.cone.products import Factor, float_width, precisions, rounding_cost
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
 from onepixel_kernels.cone import Link
 
@@ -49,13 +49,13 @@ def forms(conv: Convolution) -> Iterator[Form]:
 
     for y_split, x_split, in_bytes in product(splits(0), splits(1), [False] if conv.depthwise else precisions(x.trace)):
         if groups := [tap_group(*taps, in_bytes) for taps in product(y_split, x_split)]:
-            cost = sum(group.cost for group in groups) + in_bytes * costs.to_bytes(x.count, x.width)
+            cost = sum(group.cost for group in groups) + in_bytes * rounding_cost(x, y.count, y.width)
             yield Form(cost, max(group.values for group in groups), partial(_write, conv, reaches, groups, in_bytes))
 
 
 def _write(conv: Convolution, reaches: Window, groups: list[TapGroup], in_bytes: bool) -> None:
     x, y, trace, op = conv.x, conv.y, conv.x.trace, conv.x.trace.op
-    changes = Factor.emit(trace, x.emit_delta(), in_bytes)
+    changes, parts = Factor.of_patch(x, in_bytes), []
     for group in groups:
         window = Window(reaches.y[:, group.y_taps], reaches.x[:, group.x_taps])
         _, *kept = trace.program.taps(x.region, y.region, window, Link.SCATTER, group.compact)
@@ -65,7 +65,8 @@ def _write(conv: Convolution, reaches: Window, groups: list[TapGroup], in_bytes:
             products = op("Mul", op("Unsqueeze", landed.rows, [1]), weights.reshape(-1, y.width))
         else:
             products = landed.emit_times(weights.transpose(2, 0, 1, 3), x.width, window.taps * y.width)
-        y.emit_add_through(window, x.region, products, compact=group.compact)
+        parts.append((window, products, group.compact))
+    changes.emit_add_into(y, x.region, parts)
 
 
 def _as_slice(taps: list[int]) -> slice | list[int]:

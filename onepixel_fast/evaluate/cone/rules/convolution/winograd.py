@@ -54,7 +54,7 @@ def _write(conv: Convolution, tiles: Region, reads: Window, writes: Window) -> N
     inputs = op("Reshape", x.emit_delta_through(reads, tiles, taps_first=True), [points, -1])
     spread = op("Reshape", op("MatMul", to_points, inputs), [points, -1, x.width])
     products = op("Reshape", op("MatMul", spread, weights), [points, -1])
-    y.emit_add_through(writes, tiles, op("MatMul", from_points, products), taps_first=True)
+    y.new = y.emit_scattered(y.emit_old(), writes, tiles, op("MatMul", from_points, products), taps_first=True)
 
 
 def _transforms(side: int, kernel: int) -> list[NDArray[np.float32]]:
