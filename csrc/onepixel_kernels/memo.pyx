@@ -49,7 +49,7 @@ cdef class Memo:
         self._leader_holds.resize(len(self._watched), False)
 
     def allow_for_rounding(self, const double[::1] baseline, double error_share):
-        """A lead that is not confirmed may be off by this share of how far its scores have moved from the baseline."""
+        """A margin that is not confirmed may be off by up to this share of how far the scores are from the baseline."""
         if baseline.shape[0] != self.classes:
             raise ValueError("expected one row of scores")
         self._baseline.assign(&baseline[0], &baseline[0] + self.classes)

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, log, sqrt
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
@@ -17,6 +17,10 @@ cdef enum Stop:
     PAPER
     NEVER
 
+cdef enum:
+    TRUSTED_ERRORS = 8  # after this many confirmations, their errors say how near a miss must be to need one
+    DEVIATIONS = 3
+
 STOPS = {"flip": FLIP, "paper": PAPER, "never": NEVER}
 
 
@@ -28,6 +32,8 @@ cdef class Tally:
     cdef bint _improved, _succeeded
     cdef Stop _stop
     cdef double _paper_fitness, _success_odds, _contender_odds, _closest_fitness
+    cdef double _claimed_margin, _claimed_doubt, _squared_errors  # the errors are in shares of the memo's doubt
+    cdef Py_ssize_t _errors
     cdef Key _closest, _success, _contender
     cdef Py_ssize_t _cursor, _fewer_than
     cdef vector[double] _fitness, _closest_scores
@@ -86,7 +92,11 @@ cdef class Tally:
         self._fitness.resize(count)
         while self._cursor < count and not self.stopped:
             verdict = self._judge(self._cursor)
+            if self._claimed_doubt:
+                self._note_error(verdict.margin)
             if self._is_claim(self._cursor, verdict):
+                self._claimed_margin = verdict.margin
+                self._claimed_doubt = self._memo.doubt(self._memo.round[self._cursor])
                 return self._cursor
             self._count(self._memo.round[self._cursor], verdict)
             self._fitness[self._cursor] = verdict.fitness
@@ -133,7 +143,19 @@ cdef class Tally:
             return False
         # After the first success, only the most confident of the rest needs confirming, at the end.
         cdef bint wanted = self._fewer_than or not self._succeeded
-        return self._stops_at(verdict) or (wanted and verdict.margin + self._memo.doubt(entry) > 0)
+        return self._stops_at(verdict) or (
+            wanted and verdict.margin + self._doubted_share() * self._memo.doubt(entry) > 0
+        )
+
+    cdef void _note_error(self, double confirmed_margin) noexcept:
+        cdef double error = min(1, abs(confirmed_margin - self._claimed_margin) / self._claimed_doubt)
+        if error >= 0:  # not NaN
+            self._squared_errors += error * error
+            self._errors += 1
+        self._claimed_doubt = 0
+
+    cdef inline double _doubted_share(self) noexcept:
+        return 1 if self._errors < TRUSTED_ERRORS else DEVIATIONS * sqrt(self._squared_errors / self._errors)
 
     cdef void _count(self, Py_ssize_t entry, Verdict verdict) except *:
         cdef const double* scores = self._scores(entry)

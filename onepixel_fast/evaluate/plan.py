@@ -23,7 +23,7 @@ from onepixel_fast.evaluate.screen import Screen, ScreenedEvaluator
 _HOPELESS_GAIN = 1.05  # below this estimated gain the cone is not built,
 _CERTAIN_GAIN = 2.0  # and above this one it is not timed
 _BYTE_GAIN = 1.2  # 8 bits are used where they are estimated this much cheaper than the best exact path
-_BYTE_ERROR = 0.03  # of an edit's effect: a candidate this near to success is confirmed
+_BYTE_ERROR = 0.15  # the most that is expected, as a share of an edit's effect
 _SCREEN_GAIN = 3.0  # a level must be estimated this much cheaper than an exact move
 
 
