@@ -1,7 +1,5 @@
 """A model whose fast path the tests can watch, resize or make wrong."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from onepixel_fast.core.case import Case
@@ -16,17 +14,22 @@ class WatchedModel:
         self.slots, self.batch, self.sparse = slots, batch, sparse
         self.held, self.loads, self.untouched_calls, self.fast_calls = {}, [], [], []
 
-    is_function = False
+    is_function, device, precision = False, "cpu", "exact"
 
     def plan(self, shape, pixels, **_):
         self.planned_pixels = pixels
-        return SimpleNamespace(
-            **vars(Plan(None, None, {})), kind="dense", on_gpu=False, evaluator=lambda slots=None: _Evaluator(self)
-        )
+        return _Plan(self, None, {}, precision=self.precision)
 
     def scores_alone(self, images):
         self.untouched_calls.append(len(images))
         return self.function(images)
+
+
+class _Plan(Plan):
+    on_gpu = False
+
+    def evaluator(self, slots=None):
+        return _Evaluator(self.path)
 
 
 class _Evaluator:

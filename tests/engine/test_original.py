@@ -119,7 +119,8 @@ def test_the_cone_and_the_screen_score_blocks(tmp_path, monkeypatch):
     changed = (edited[1] != edited[2]).any(axis=2)
     block = np.hstack([np.argwhere(changed), edited[1][changed]]).astype(np.int32)
     monkeypatch.setattr(photos_module, "_MOST_EDITS", 1)
-    np.testing.assert_allclose(evaluator.screen(0, slots, moves)[1], inner.screen(0, slots[:1], block[None])[0], 1e-5)
+    screened = evaluator.screen(0, slots, moves)[1]
+    np.testing.assert_allclose(screened, inner.screen(0, slots[:1], block[None])[0], rtol=0, atol=1e-6)
 
     results = opf.audit(model, photos, space="original", pixels=10, budget=30, strategy="screened")
     assert all(result.screened for result in results)

@@ -171,3 +171,35 @@ def test_a_custom_strategys_settings_may_hold_anything():
 
     results = opf.attack(Linear(), noise(2), strategy=Odd(np.arange(2), threading.Lock()), budget=5)
     assert results.setup.settings["strategy_settings"] == {"table": [0, 1], "lock": "lock"}
+
+
+def in_8_bits(true_gains, shown_gains):
+    """Class 1 starts 10 behind, and gains by the level of the brightest pixel."""
+
+    def scores(gains):
+        table = np.array([0, *gains]) - 10.0
+        return lambda images: np.column_stack(np.broadcast_arrays(0, table[images.max(axis=(1, 2, 3))], -20))
+
+    model = WatchedModel(scores(true_gains), scores(shown_gains))
+    model.precision = "8-bit"
+    return model, [[[[0, 0, level]] for level in range(1, len(true_gains) + 1)]]
+
+
+def test_a_miss_within_the_error_of_8_bits_is_confirmed_and_a_far_one_is_not():
+    model, rounds = in_8_bits([5, 9.5, 10.1, 9], [5, 9.9, 9.8, 9])
+    (result,) = run(model, cases_of(DARK), strategy=Scripted(rounds))
+    assert (result.status, result.first_success, result.edits.tolist()) == ("fooled", 3, [[0, 0, 3]])
+    assert len(model.untouched_calls) == 1 + 2
+
+
+def test_confirmed_errors_set_how_near_a_miss_must_be():
+    model, rounds = in_8_bits([9.1] * 40 + [10.05], [9] * 40 + [9.9])
+    (result,) = run(model, cases_of(DARK), strategy=Scripted(rounds))
+    assert (result.status, result.first_success) == ("fooled", 41)
+    assert len(model.untouched_calls) == 1 + 8 + 1
+
+
+def test_a_near_miss_for_another_target_is_confirmed_too():
+    model, rounds = in_8_bits([10.1], [9.9])
+    results = run(model, cases_of(DARK, target="all"), strategy=Scripted({1: [], 2: rounds}, shares_answers=True))
+    assert [result.status for result in results] == ["fooled", "not_found"]

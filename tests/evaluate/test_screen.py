@@ -1,4 +1,3 @@
-import dataclasses
 import tempfile
 from functools import partial
 
@@ -30,9 +29,11 @@ from tests.support.graphs import Net
 SLID = ("Conv", "MaxPool", "AveragePool")
 
 
-def opened(path):
+def opened(path, rounded=False):
     model = load_model(path, device="cpu", threads=1)
-    return model, Simplified(model.classifier, model.image_shape, exact=True)
+    simplified = Simplified(model.classifier, model.image_shape, exact=True)
+    simplified.may_round = rounded
+    return model, simplified
 
 
 def window_masks(seen):
@@ -60,9 +61,9 @@ def assert_matches_the_masked_graph(model, simplified, rewritten, masks, gates=(
     return abs(expected - slow_scores(model, images, slots, edits)).max() / effect
 
 
-def screen_of(path, monkeypatch, sides):
+def screen_of(path, monkeypatch, sides, rounded=False):
     monkeypatch.setattr(levels, "SIDES", [sides])
-    seen, (model, simplified) = spy_on_rules(monkeypatch), opened(path)
+    seen, (model, simplified) = spy_on_rules(monkeypatch), opened(path, rounded)
     (rewritten,) = simplified.screens()
     assert "at the head" in rewritten.stop
     return model, simplified, rewritten, window_masks(seen)
@@ -91,7 +92,6 @@ def test_random_graphs_match_the_masked_graph(seed, tmp_path, monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_each_form_of_a_convolution(family, seed, tmp_path, monkeypatch):
     written = force_a_form(monkeypatch, family, seed)
-    monkeypatch.setitem(costs.COSTS, "cpu", dataclasses.replace(costs.COSTS["cpu"], byte_product=None))
     net = Net(seed, (30, 27, 3))
     x = net.same("Relu", net.conv(net.image, 16, (1, 1)))
     layer = {winograd: lambda net, x: net.conv(x, 16), blockwise: blocks.depthwise_conv}.get(family, blocks.conv)
@@ -107,7 +107,7 @@ def test_wide_layers_multiply_in_eight_bits_and_no_candidate_depends_on_another(
     net = Net(0, (10, 10, 3))
     x = net.same("Relu", net.conv(net.same("Relu", net.conv(net.image, 384)), 384))
     x = net.same("Relu", net.conv(x, 768, (1, 1)))
-    screen = screen_of(net.save(net.average_head(x), tmp_path / "net.onnx"), monkeypatch, (3,))
+    screen = screen_of(net.save(net.average_head(x), tmp_path / "net.onnx"), monkeypatch, (3,), rounded=True)
     model, simplified, rewritten, _ = screen
     assert operators(rewritten).count("QuantizeLinear") == 2
     assert_matches_the_masked_graph(*screen, share=0.1)
