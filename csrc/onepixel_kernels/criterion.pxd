@@ -9,11 +9,11 @@ cdef struct Verdict:
 cdef class Criterion:
     cdef const double[::1] _signs, _bars
     cdef vector[double] _leads
-    cdef Py_ssize_t _pivot, _contests
-    cdef readonly Py_ssize_t classes, spare
+    cdef Py_ssize_t _pivot
+    cdef readonly Py_ssize_t classes, contests, spare
     cdef readonly bint every
 
-    cdef bint _fill(self, const double* row, double* leads) noexcept nogil
+    cdef bint fill(self, const double* row, double* leads) noexcept nogil
     cdef Py_ssize_t _decisive(self, const double* row) noexcept nogil
     cdef double margin(self, const double* row) noexcept nogil
     cdef Verdict judge(self, const double* row) noexcept nogil

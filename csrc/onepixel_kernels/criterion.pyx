@@ -23,8 +23,8 @@ cdef class Criterion:
             raise ValueError("the bars or the pivot do not fit the classes")
         cdef Py_ssize_t column
         for column in range(self.classes):
-            self._contests += column != self._pivot and signs[column] != 0
-        if not 0 <= spare < self._contests:
+            self.contests += column != self._pivot and signs[column] != 0
+        if not 0 <= spare < self.contests:
             raise ValueError("there must be more leads than are spared")
 
     @property
@@ -36,11 +36,11 @@ cdef class Criterion:
     def leads(self, const double[:, ::1] scores):
         """`(n, leads)`, from `(n, classes)`. A broken row stays NaN."""
         self._check(scores.shape[1])
-        result = np.empty((scores.shape[0], self._contests))
+        result = np.empty((scores.shape[0], self.contests))
         cdef double[:, ::1] out = result
         cdef Py_ssize_t row
         for row in range(scores.shape[0]):
-            if not self._fill(&scores[row, 0], &out[row, 0]):
+            if not self.fill(&scores[row, 0], &out[row, 0]):
                 out[row, :] = NAN
         return result
 
@@ -70,14 +70,14 @@ cdef class Criterion:
         if classes != self.classes:
             raise ValueError(f"expected {self.classes} scores a row, not {classes}")
 
-    cdef bint _fill(self, const double* row, double* leads) noexcept nogil:
+    cdef bint fill(self, const double* row, double* leads) noexcept nogil:
         cdef double level = row[self._pivot] if self._pivot >= 0 else 0
         cdef const double* signs = &self._signs[0]
         cdef const double* bars = &self._bars[0]
         cdef Py_ssize_t column, pivot = self._pivot
         if not is_finite(row, self.classes):
             return False
-        if pivot >= 0 and self._contests == self.classes - 1:  # with no gap but the pivot's, the loops vectorise
+        if pivot >= 0 and self.contests == self.classes - 1:  # with no gap but the pivot's, the loops vectorise
             for column in range(pivot):
                 leads[column] = signs[column] * (row[column] - level - bars[column])
             for column in range(pivot + 1, self.classes):
@@ -91,16 +91,16 @@ cdef class Criterion:
 
     cdef Py_ssize_t _decisive(self, const double* row) noexcept nogil:
         """Put the leads that count at the front of `_leads`, negated under `every`, and find the highest; or -1."""
-        self._leads.resize(self._contests)
+        self._leads.resize(self.contests)
         cdef double* leads = self._leads.data()
-        cdef Py_ssize_t counted = self._contests - self.spare, index
-        if not self._fill(row, leads):
+        cdef Py_ssize_t counted = self.contests - self.spare, index
+        if not self.fill(row, leads):
             return -1
         if self.every:
-            for index in range(self._contests):
+            for index in range(self.contests):
                 leads[index] = -leads[index]
         if self.spare:
-            nth_element(leads, leads + counted - 1, leads + self._contests)
+            nth_element(leads, leads + counted - 1, leads + self.contests)
         return highest(leads, counted)
 
     cdef double margin(self, const double* row) noexcept nogil:
@@ -115,7 +115,7 @@ cdef class Criterion:
         if best < 0:
             return Verdict(NAN, -INFINITY)
         cdef double lead = self._leads[best], sign = -1 if self.every else 1
-        cdef double total = sum_of_exp(self._leads.data(), self._contests - self.spare, lead)
+        cdef double total = sum_of_exp(self._leads.data(), self.contests - self.spare, lead)
         return Verdict(sign * lead, sign * (lead + log(total)))
 
     cdef double certainty(self, const double* row) noexcept nogil:
@@ -127,11 +127,11 @@ cdef class Criterion:
         cdef double lead = self._leads[best], rival = 0, total
         if self._pivot < 0:  # tags do not compete
             return lead
-        for index in range(self._contests - self.spare):
+        for index in range(self.contests - self.spare):
             if index != best:
                 rival = max(rival, self._leads[index])
         total = exp(-rival)
-        for index in range(self._contests - self.spare):
+        for index in range(self.contests - self.spare):
             if index != best:
                 total += exp(self._leads[index] - rival)
         return lead - rival - log(total)

@@ -88,7 +88,7 @@ def test_fully_connected_layers_in_the_cone_and_past_its_end(head, batch, tmp_pa
 
 @pytest.mark.parametrize("strategy", ["guided", "de"])
 def test_a_run_searches_in_8_bits_says_so_and_shows_the_models_own_scores(allconv, strategy, tmp_path):
-    results = opf.attack(allconv, IMAGES[:6], strategy=strategy, budget=400, out=tmp_path)
+    results = opf.attack(allconv, IMAGES, strategy=strategy, budget=400, out=tmp_path)
     assert json.loads((tmp_path / "run.json").read_text())["fast_path"]["precision"] == "8-bit"
     assert "precision: 8-bit" in str(opf.load_results(tmp_path).summary())
     assert results.successes()

@@ -86,3 +86,28 @@ def test_sparse_rs_follows_the_margin_or_else_the_targets_probability(target, ke
         search.tell(np.array([scores], float), np.array([fitness], float))
     later = [pixels_of(search.ask()) for _ in range(20)]
     assert all(len(trial - trials[kept_step]) == 1 for trial in later)
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 1), (5, 9, 3), (30, 30, 3)])
+def test_sparse_rs_at_one_pixel_takes_the_same_steps_in_rounds_as_one_by_one(shape):
+    def gain(position, corner):
+        return np.sin(position * 8.0 + corner)
+
+    rng, (height, width, channels) = np.random.default_rng(0), shape
+    kept, best, expected = None, -np.inf, []
+    for _ in range(600):
+        rng.random()
+        while (position := int(rng.random() * height * width)) == kept:
+            pass
+        expected.append((position, corner := int(rng.random() * 2**channels)))
+        if gain(position, corner) > best:
+            kept, best = position, gain(position, corner)
+
+    search, steps, rounds = start(opf.SparseRS(), pixels=1, shape=shape, target=1), [], 0
+    while len(steps) < len(expected):
+        edits, rounds = search.ask()[:, 0], rounds + 1
+        positions, corners = edits[:, 0] * width + edits[:, 1], edits[:, 2:] // 255 @ 2 ** np.arange(channels)
+        steps += zip(positions.tolist(), corners.tolist(), strict=True)
+        search.tell(np.zeros((len(edits), 3)), gain(positions, corners))
+    assert steps[: len(expected)] == expected
+    assert rounds < 200 or height == 1

@@ -13,9 +13,10 @@ from onepixel_fast.core.edits import Edits
 from onepixel_fast.strategies.base import Head
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Leads, Values
-from onepixel_fast.strategies.guided.explorer import Explorer, Rounds, best_per_pixel, keys, pixel_codes, recall
+from onepixel_fast.strategies.guided.explorer import Explorer, Rounds, keys, pixel_codes, recall
 from onepixel_fast.strategies.guided.schedule import schedule
 from onepixel_fast.strategies.guided.scout import Finds, Scout
+from onepixel_kernels.moves import best_per_pixel
 
 REAL_PROGRESS = 0.1  # of the margin that was left
 LEAST_MARGIN = 0.1  # of the clean one, in setting the softness

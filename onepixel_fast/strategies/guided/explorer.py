@@ -14,6 +14,7 @@ from onepixel_fast.core.edits import Edits, Scores, no_edits
 from onepixel_fast.strategies.base import Screening, Task
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Aim, Focus, Leads, Values
+from onepixel_kernels.moves import MoveIndex, best_per_pixel, mean_distances
 from onepixel_kernels.ranking import Ranking
 
 T = TypeVar("T")
@@ -73,15 +74,7 @@ class Base:
     leads: Leads | None = None  # one row, once the base has been scored alone
     # By focus and count: the rows of the best moves, and how many rows had been tried then.
     best: dict[tuple[Focus, int], tuple[NDArray[np.intp], int]] = field(default_factory=dict)
-    _rows: dict[bytes, int] = field(default_factory=dict)
-    _indexed: int = 0
-
-    def rows(self) -> dict[bytes, int]:
-        """Where in `tried` each move is, by its key."""
-        fresh = self.tried.since(self._indexed).moves
-        self._rows.update(zip(keys(fresh), range(self._indexed, len(self.tried)), strict=True))
-        self._indexed = len(self.tried)
-        return self._rows
+    index: MoveIndex = field(default_factory=MoveIndex)  # of the moves tried
 
 
 def keys(edits: Edits) -> list[bytes]:
@@ -101,13 +94,9 @@ def on_top(base: Edits, moves: Edits) -> Edits:
     return candidates
 
 
-def best_per_pixel(moves: Edits, values: Values, count: int) -> NDArray[np.intp]:
-    """Indices of the best moves, best first, no two at one pixel."""
-    if count == 1:
-        return np.array([values.argmax()])
-    order = np.argsort(-values, kind="stable")
-    _, firsts = np.unique(pixel_codes(moves)[order], return_index=True)
-    return order[np.sort(firsts)[:count]]
+def distinct(edits: Edits) -> Edits:
+    """The last edit at each pixel, latest first."""
+    return edits[best_per_pixel(edits, np.arange(len(edits), dtype=np.float64), len(edits))]
 
 
 class Candidate(NamedTuple):
@@ -120,7 +109,7 @@ class Explorer:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.image = np.ascontiguousarray(task.image)
-        self.aim = Aim.of(task.criterion, task.clean)
+        self.aim = Aim(task.criterion, task.clean)
         self.clean = self.aim.leads(task.clean[None])
         self.focus: Focus = "soft"
         self.softness = tuning.SOFTNESS
@@ -168,11 +157,6 @@ class Explorer:
         base.best[self.focus, count] = rows, len(moves)
         return moves[rows], leads[rows]
 
-    def read(self, scores: Scores) -> Leads:
-        """A row that is not a number counts as no change from the clean image."""
-        leads = self.aim.leads(scores)
-        return np.where(np.isnan(leads), self.clean, leads)
-
     def value(self, leads: Leads) -> Values:
         return self.aim.value(leads, self.focus, self.softness)
 
@@ -182,8 +166,9 @@ class Explorer:
     def responsive_share(self) -> float:
         """Of the pixels tried, the share at which some move has changed some score."""
         moves, leads, before = self.history.all()
-        pixels = pixel_codes(moves)
-        return len(np.unique(pixels[(leads != before).any(axis=1)])) / max(len(np.unique(pixels)), 1)
+        effects = mean_distances(leads, before)
+        largest = effects[best_per_pixel(moves, effects, len(moves))]
+        return int(np.count_nonzero(largest)) / max(len(largest), 1)
 
     def record(self, base: Base, answers: Answers) -> None:
         base.tried.add(answers)
@@ -200,12 +185,12 @@ class Explorer:
     def evaluate(self, candidates: Edits) -> Rounds[Leads]:
         self.queries += len(candidates)
         scores = yield candidates
-        for row in np.flatnonzero(self.task.criterion.margins(scores) > 0):
-            latest_first = candidates[row, ::-1]
-            edits = latest_first[np.sort(np.unique(pixel_codes(latest_first), return_index=True)[1])][::-1]
+        smaller = self.smallest is None or len(self.smallest) > 1
+        for row in np.flatnonzero(self.task.criterion.margins(scores) > 0) if smaller else ():
+            edits = distinct(candidates[row])[::-1]
             if self.smallest is None or len(edits) < len(self.smallest):
                 self.smallest = edits.copy()
-        return self.read(scores)
+        return self.aim.leads(scores)
 
     def scan(self, base: Base, count: int) -> Rounds[int]:
         """Try the best-ranked moves on the base. Returns how many were left to try, up to `count`."""
@@ -215,12 +200,10 @@ class Explorer:
 
     def try_moves(self, base: Base, moves: Edits) -> Rounds[Values]:
         """The true margins of moves of any colour. Only new ones cost a query."""
-        wanted, rows = keys(moves), base.rows()
-        new = {key: index for index, key in enumerate(wanted) if key not in rows}
-        yield from self._ask(base, moves[list(new.values())])
+        rows, new = base.index.find(base.tried.all().moves, np.ascontiguousarray(moves, np.int32))
+        yield from self._ask(base, new)
         self._open_on = None  # some may be corners, which the ranking must not propose again
-        rows = base.rows()
-        return self.aim.value(base.tried.all().leads[[rows[key] for key in wanted]])
+        return self.aim.value(base.tried.all().leads[rows])
 
     def _ask(self, base: Base, moves: Edits) -> Rounds[None]:
         if not len(moves):
@@ -243,7 +226,7 @@ class Explorer:
         answers = self.history.since(self._taught)
         self._taught = len(self.history)
         gains = self.gains(answers)
-        spread = np.abs(answers.leads - answers.before).sum(axis=1) / answers.leads.shape[1]
+        spread = mean_distances(answers.leads, answers.before)
         self._ranking.observe(answers.moves, gains, tuning.SPREAD * spread + (1 - tuning.SPREAD) * np.abs(gains))
 
 
@@ -253,7 +236,7 @@ def recall(explorer: Explorer) -> None:
     if not len(edits):
         return
     count = MOST_RECALLED // edits.shape[1]
-    edits, leads = edits[:count], np.concatenate([explorer.read(scores[:count]), explorer.clean])
+    edits, leads = edits[:count], np.concatenate([explorer.aim.leads(scores[:count]), explorer.clean])
     # A set of edits is named by the wrapping sum of its edits' hashes, so the empty set is 0.
     hashes = edits.astype(np.uint64) @ explorer.task.rng.integers(2**64, size=edits.shape[2], dtype=np.uint64)
     hashes = (hashes ^ (hashes >> 29)) * (hashes | 1) + 1

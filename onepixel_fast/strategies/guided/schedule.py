@@ -17,10 +17,11 @@ from onepixel_fast.strategies.guided.explorer import (
     Candidate,
     Explorer,
     Rounds,
-    best_per_pixel,
+    distinct,
     pixel_codes,
 )
 from onepixel_kernels.de import Evolution
+from onepixel_kernels.moves import best_per_pixel
 
 GPU_ROUND = 512
 FIRST_RECOLOURING = 400  # queries
@@ -154,8 +155,7 @@ def scatter(explorer: Explorer) -> Rounds[Edits | None]:
         explorer.record(explorer.unedited, Answers(quiet, explorer.clean.repeat(len(quiet), axis=0), explorer.clean))
         if not silent.all():
             yield from explorer.try_moves(explorer.unedited, candidates[~silent].reshape(-1, moves.shape[1]))
-            latest_first = candidates[~silent][0, ::-1]
-            edits = latest_first[best_per_pixel(latest_first, np.zeros(pixels), pixels)]
+            edits = distinct(candidates[~silent][0])
             yield from explorer.try_moves(explorer.base(edits[1:]), edits[:1])
             return edits[1:]
     return None

@@ -9,7 +9,8 @@ from onepixel_fast.core.edits import Edits, idle_edit, original_colours
 from onepixel_fast.strategies.base import Screening
 from onepixel_fast.strategies.guided import tuning
 from onepixel_fast.strategies.guided.aim import Leads, Values
-from onepixel_fast.strategies.guided.explorer import Explorer, Rounds, best_per_pixel, on_top, pixel_codes
+from onepixel_fast.strategies.guided.explorer import Explorer, Rounds, on_top, pixel_codes
+from onepixel_kernels.moves import best_per_pixel
 from onepixel_kernels.ranking import Ranking
 
 Codes = NDArray[np.int64]  # of moves: the pixel's number, then 8 bits for each channel
@@ -148,7 +149,7 @@ class Scout:
         """Each move's gain and change of leads, and the base's exact value. Both are set against an empty move."""
         explorer = self._explorer
         nothing = base[:1] if len(base) else idle_edit(explorer.image)
-        leads = explorer.read((yield Screening(base, np.concatenate([moves, nothing])[:, None], level, with_base)))
+        leads = explorer.aim.leads((yield Screening(base, np.concatenate([moves, nothing])[:, None], level, with_base)))
         values = explorer.value(leads)
         count = len(moves)
         return values[:count] - values[count], leads[:count] - leads[count], float(values[-1])
