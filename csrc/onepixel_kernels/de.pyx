@@ -45,14 +45,6 @@ cdef class Evolution:
         self._lower, self._upper = lower.ravel(), upper.ravel()
         self._scale, self._rng = scale, rng
 
-    @property
-    def members(self):
-        return np.array(self._members).reshape(self._shape)
-
-    @property
-    def fitness(self):
-        return np.array(self._fitness)
-
     def ask(self):
         """The starting population, and after each `tell` a new generation of children."""
         edits = np.empty(self._shape, np.int32)

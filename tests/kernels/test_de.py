@@ -13,12 +13,11 @@ def test_generations_equal_the_reference(count, pixels, channels):
     genes = rng.normal(20, 60, (count, pixels, 2 + channels))
     lower, upper = np.zeros(2 + channels), np.array([4, 8, *[255] * channels])
     fast, slow = (kind(genes, lower, upper, 0.5, np.random.default_rng(1)) for kind in (Evolution, ReferenceEvolution))
-    for _ in range(8):
+    for _ in range(12):  # a wrong selection shows in the next generation
         assert np.array_equal(fast.ask(), slow.ask())
         fitness = rng.integers(4, size=count).astype(float)  # with ties, which must keep the parent
         fast.tell(fitness)
         slow.tell(fitness)
-        assert np.array_equal(fast.members, slow.members)
 
 
 def test_each_child_has_three_distinct_parents_and_every_choice_is_as_likely():

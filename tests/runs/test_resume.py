@@ -10,9 +10,10 @@ import pytest
 
 import onepixel_fast as opf
 from onepixel_fast.core.errors import InputError
-from onepixel_fast.runs import RunWriter, load_results
+from onepixel_fast.runs import load_results
 from onepixel_fast.runs.journal import read_journal
 from onepixel_fast.runs.manifest import Manifest
+from onepixel_fast.runs.writer import RunWriter
 from tests.support.inputs import SHAPE, brightest_channel, save_brightest_channel, save_picture
 from tests.support.runs import IMAGES, LABELS, colour_model, onepixel, read_lines, run, snapshot, write_lines
 

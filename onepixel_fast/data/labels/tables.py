@@ -75,7 +75,7 @@ def _without_markdown(text: str) -> str:
     return text
 
 
-def split_rows(text: str, separators: str = SEPARATORS) -> list[Row]:
+def split_rows(text: str) -> list[Row]:
     """The rows that hold anything, split by the separator that gives most of them the same number of cells."""
     lines = io.StringIO(text, newline=None).readlines()
     opening = [line for line in lines if line.strip()][:_ROWS_TO_CHOOSE_BY]
@@ -84,7 +84,7 @@ def split_rows(text: str, separators: str = SEPARATORS) -> list[Row]:
         widths = Counter(len(row.cells) for row in _split(opening, separator))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    rows = _split(lines, max(separators, key=even_rows))
+    rows = _split(lines, max(SEPARATORS, key=even_rows))
     # A spreadsheet's sums, beneath a column of numbers.
     is_total = len(rows) > 2 and rows[-1].cells[0].lower() == "total" and whole_number(rows[-2].cells[0]) is not None
     return rows[:-1] if is_total else rows
