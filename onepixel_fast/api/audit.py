@@ -58,7 +58,8 @@ def audit(
 
     Args:
         pixels: the most pixels that may change.
-        budget: the most exact queries an image. By default 360 with the screen, and 10,000 without.
+        budget: the most exact queries an image. By default 360 with the screen, and 10,000 without;
+            or the run folder's, if that is higher.
         strategy: by default "screened", or "guided" for inputs of up to 64x64 pixels.
         time: seconds, after which it returns what it has. With `out`, the same call goes on from there.
     """
@@ -85,8 +86,8 @@ def audit(
         first, usual = SCREENED_FIRST, SCREENED_BUDGET
     if budget is None:
         folder = None if out is None else Path(out).expanduser()
-        begun_with = Manifest.read(folder).settings["budget"] if folder and is_run(folder) else None
-        job.settings = replace(job.settings, budget=begun_with or usual)
+        begun_with = Manifest.read(folder).settings["budget"] if folder and is_run(folder) else 0
+        job.settings = replace(job.settings, budget=max(begun_with, usual))
     return job.run(
         out=out,
         first_budgets=_first_budgets(first, usual, job.settings.budget),

@@ -10,6 +10,7 @@ import pytest
 import onepixel_fast as opf
 from onepixel_fast.api import progress
 from onepixel_fast.cli.audit import _seconds
+from onepixel_fast.runs.manifest import Manifest
 from tests.support.exact_models import Linear, Recording, noise, outcomes
 from tests.support.graphs import Net
 from tests.support.inputs import COLOURS, brightest_channel, save_picture, tinted
@@ -77,6 +78,14 @@ def test_a_higher_budget_keeps_every_success_and_goes_on(tmp_path, options):
     assert opf.verify_run(tmp_path, Linear()).passed
     with pytest.raises(opf.InputError, match="budget was 500 and is now 6"):
         opf.attack(Linear(), noise(16), budget=6, out=tmp_path, **options)
+
+
+def test_leaving_out_the_budget_turns_a_trial_into_the_full_audit_and_never_lowers_it(model, tmp_path):
+    def budget_of_the_run(budget):
+        opf.audit(model, IMAGES[:2], LABELS[:2], pixels=8, budget=budget, out=tmp_path)
+        return Manifest.read(tmp_path).settings["budget"]
+
+    assert [budget_of_the_run(budget) for budget in (10, None, 12_000, None)] == [10, 10_000, 12_000, 12_000]
 
 
 def test_a_limit_on_class_folders_takes_the_classes_in_turn_and_a_higher_one_extends_it(model, tmp_path):
