@@ -31,6 +31,8 @@ print(json.dumps(loaded))
 STEPS = {  # and the heavy packages that are loaded by its end
     "opf.load_results('one').summary()": set(),
     "assert opf.compare('one', 'five').p_value < 1": set(),
+    "from onepixel_fast import attack, audit, load_model": set(),
+    "opf.audit(lambda images: images.mean((1, 2)), 'images.npy', budget=20)": set(),
     "command('report one five')": {"jinja2"},
     "command('verify graph')": {"jinja2", *GRAPHS},
     "command('attack my.onnx images.npy --budget 20 --threads 1 --out new')": {"jinja2", *GRAPHS},

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from onepixel_fast.classifiers.encoding import Encoding
+from onepixel_fast.classifiers.base import Classifier
+from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.core.edits import Edits, Image, ImageShape, Scores
 from onepixel_fast.evaluate.base import Slots, slots_for
 from onepixel_fast.evaluate.lanes import Lanes, Pace
@@ -58,3 +59,11 @@ class DenseEvaluator:
     def _score_chunk(self, canvas: Canvas, slots: Slots, edits: Edits) -> Scores:
         batch = canvas.paint(self._bases, self._versions, slots, edits)
         return self._path.run(batch.reshape(len(batch), *self._path.encoding.shape))
+
+
+def through_classifier(classifier: Classifier, shape: ImageShape) -> DensePath:
+    """For a model that only takes images. It gets a copy, which it may keep or change."""
+    as_they_are = Encoding.of(Preprocessing(scale=1), shape, shape.channels, False, np.uint8)
+    return DensePath(
+        lambda batch: classifier.scores(batch.copy()), shape, as_they_are, Pace(1, classifier.batch_size(shape))
+    )

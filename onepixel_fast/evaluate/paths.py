@@ -14,8 +14,6 @@ import onnx_ir as ir
 import onnxruntime as ort
 from numpy.typing import NDArray
 
-from onepixel_fast.classifiers.base import Classifier
-from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import open_session, stranded_operators
 from onepixel_fast.classifiers.scores import ScoreKind, decode
@@ -37,14 +35,6 @@ from onepixel_fast.evaluate.lanes import Pace
 from onepixel_fast.evaluate.pace import choose_pace
 
 _FEW = 3
-
-
-def through_classifier(classifier: Classifier, shape: ImageShape) -> DensePath:
-    """For a model that only takes images. It gets a copy, which it may keep or change."""
-    as_they_are = Encoding.of(Preprocessing(scale=1), shape, shape.channels, False, np.uint8)
-    return DensePath(
-        lambda batch: classifier.scores(batch.copy()), shape, as_they_are, Pace(1, classifier.batch_size(shape))
-    )
 
 
 def through_original(classifier: OnnxClassifier, shape: ImageShape, exact: bool, pace: Pace | None) -> DensePath:

@@ -5,16 +5,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from onepixel_fast.core.edits import Edits, Image, Scores, joined
 from onepixel_fast.data.images.view import View
 from onepixel_fast.evaluate.base import Slots
-from onepixel_fast.evaluate.cone.evaluator import ConePath
+from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.evaluate.screen import ScreenedEvaluator
 from onepixel_kernels.resample import Resampler
+
+if TYPE_CHECKING:
+    from onepixel_fast.evaluate.cone.evaluator import ConePath
 
 _MOST_EDITS = 2**21  # in one call. A pixel of a small photo that is enlarged changes thousands
 
@@ -68,7 +72,7 @@ class PhotoEvaluator:
 def _for_blocks(plan: Plan, block: int) -> Plan:
     """A block's cone is hardly wider than one pixel's, so a run takes as many blocks as it would pixels."""
 
-    def widened(path: ConePath) -> ConePath:
+    def widened(path: "ConePath") -> "ConePath":
         merges = path.pair_weight is None  # on a GPU each edit has rows of its own
         return replace(path, pixels=path.pixels * block) if merges else path
 
@@ -76,4 +80,4 @@ def _for_blocks(plan: Plan, block: int) -> Plan:
         screen = copy.copy(shared)
         screen.level = lambda number: (path := shared.level(number)) and widened(path)  # type: ignore[method-assign]
         plan = replace(plan, screen=screen)
-    return replace(plan, path=widened(plan.path)) if isinstance(plan.path, ConePath) else plan
+    return plan if isinstance(plan.path, DensePath) else replace(plan, path=widened(plan.path))

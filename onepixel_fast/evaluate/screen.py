@@ -1,16 +1,21 @@
 """The screen: cones that may not grow past a window. Their scores only rank moves, at a fraction of the cost."""
 
+from __future__ import annotations
+
 import logging
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from onepixel_fast.core.edits import Edits, Image, Scores
 from onepixel_fast.evaluate.base import Declined, Fault, Slots, TooFull, attempt
-from onepixel_fast.evaluate.cone.evaluator import ConeEvaluator, ConePath
-from onepixel_fast.evaluate.cone.pool import CleanRun, Pool
 from onepixel_fast.evaluate.dense import DenseEvaluator, DensePath
 from onepixel_fast.evaluate.retreat import Retreating
+
+if TYPE_CHECKING:
+    from onepixel_fast.evaluate.cone.evaluator import ConeEvaluator, ConePath
+    from onepixel_fast.evaluate.cone.pool import CleanRun
 
 
 class Screen:
@@ -43,10 +48,12 @@ class _Levels:
     """One clean run of a held image serves the exact path and every level."""
 
     def __init__(self, path: ConePath | DensePath, screen: Screen, slots: int) -> None:
+        from onepixel_fast.evaluate.cone.pool import Pool
+
         self.slots = slots
         self._screen, self._pool = screen, Pool(screen.clean, self.slots, path.pace.threads)
         self._exact: ConeEvaluator | DenseEvaluator
-        if isinstance(path, ConePath) and path.clean is screen.clean:
+        if not isinstance(path, DensePath) and path.clean is screen.clean:
             self._exact = path.on(self._pool)
         else:
             self._exact = path.evaluator(self.slots)

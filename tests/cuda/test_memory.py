@@ -71,7 +71,7 @@ def test_a_search_ends_even_if_nothing_more_fits(card, path, stage):
 
 def test_a_screen_that_does_not_fit_is_answered_exactly(card, path):
     model = opf.load_model(path, threads=1)
-    with mock.patch("onepixel_fast.evaluate.plan._SCREEN_GAIN", 0.01):
+    with mock.patch("onepixel_fast.evaluate.planner._SCREEN_GAIN", 0.01):
         plan = model.plan(model.image_shape, 1, screened=True)
     evaluator = loaded(plan.evaluator(1), model)
     card.limit = card.held

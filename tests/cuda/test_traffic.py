@@ -47,7 +47,7 @@ def wide(path):
 @pytest.mark.parametrize("name", ["allconv", "nin", "vgg16"])
 def test_the_bundled_networks_stay_on_the_card(card, name):
     model = opf.load_model(name, threads=1)
-    with mock.patch("onepixel_fast.evaluate.plan.faster", return_value=True):  # kernels take no time here
+    with mock.patch("onepixel_fast.evaluate.planner.faster", return_value=True):  # kernels take no time here
         plan = model.plan(model.image_shape, 1, exact=True)
     assert (model.device, plan.kind, plan.fault, card.lines) == ("cuda", "cone", None, [])
     assert "Left to the CPU" not in plan.notes, plan.notes
@@ -86,7 +86,7 @@ def test_an_operator_that_stays_on_the_cpu_is_in_the_plan(card, tmp_path):
 def test_a_screen_sends_only_edits_too(card, kind, tmp_path):
     path = tmp_path / "net.onnx"
     model = opf.load_model(small_resnet(path) if kind[0] == "c" else transformers.transformer(transformers.timm, path))
-    with mock.patch("onepixel_fast.evaluate.plan._SCREEN_GAIN", 0.01):
+    with mock.patch("onepixel_fast.evaluate.planner._SCREEN_GAIN", 0.01):
         plan = model.plan(model.image_shape, 1, screened=True)
     assert (plan.fault, plan.no_screen, plan.notes.get("Left to the CPU")) == (None, None, None), plan.notes
     evaluator = loaded(plan.evaluator(1), model)

@@ -96,7 +96,7 @@ def test_no_query_goes_to_a_pixel_that_the_model_never_reads():
 
 
 def test_the_cone_and_the_screen_score_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("onepixel_fast.evaluate.plan.faster", lambda cone, rival: True)
+    monkeypatch.setattr("onepixel_fast.evaluate.planner.faster", lambda cone, rival: True)
     model = opf.load_model(narrow_resnet(tmp_path / "net.onnx"), threads=1, **CROP)
     photos = [noise(1, size)[0] for size in [(50, 70, 3), (33, 21, 3)]]
     plan = model.plan(model.image_shape, 1, screened=True)

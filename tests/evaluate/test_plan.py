@@ -9,8 +9,7 @@ import pytest
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from onepixel_fast import attack, load_model
-from onepixel_fast.evaluate import checks
-from onepixel_fast.evaluate import plan as planning
+from onepixel_fast.evaluate import checks, planner
 from onepixel_fast.evaluate.cone.pool import Pool
 from onepixel_fast.evaluate.cone.rules import RULES
 from onepixel_fast.evaluate.lanes import Pace
@@ -182,7 +181,7 @@ def test_a_search_in_reduced_precision_is_given_a_clean_score_in_it(tmp_path, mo
 
 @pytest.mark.parametrize(("wins", "kind"), [(True, "cone"), (False, "dense")])
 def test_a_marginal_cone_must_win_a_race(wins, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(planning, "faster", lambda cone, dense: wins)
+    monkeypatch.setattr(planner, "faster", lambda cone, dense: wins)
     model = load_model(narrow_resnet(tmp_path / "net.onnx", blocks=3), device="cpu")
     plan = exact_plan(model)
     assert plan.kind == kind

@@ -191,7 +191,7 @@ def effects(evaluator, level, model, count=40):
 
 @pytest.mark.parametrize("kind", ["cone", "dense"])
 def test_one_clean_run_serves_the_exact_path_and_every_level(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("onepixel_fast.evaluate.plan._SCREEN_GAIN", 0.5)
+    monkeypatch.setattr("onepixel_fast.evaluate.planner._SCREEN_GAIN", 0.5)
     monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "scratch"))
     scratch.mkdir()
     write = small_resnet if kind == "cone" else partial(transformers.transformer, transformers.timm)
@@ -211,7 +211,7 @@ def test_one_clean_run_serves_the_exact_path_and_every_level(kind, tmp_path, mon
 
 
 def test_a_level_that_fails_to_open_is_reported_and_answered_exactly(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("onepixel_fast.evaluate.plan._SCREEN_GAIN", 0.5)
+    monkeypatch.setattr("onepixel_fast.evaluate.planner._SCREEN_GAIN", 0.5)
     model, plan = screened_plan(small_resnet(tmp_path / "net.onnx"))
     monkeypatch.setattr(Simplified, "cone", lambda *_: 1 / 0)
     assert np.array_equal(*effects(plan.evaluator(1), 1, model))
@@ -249,7 +249,7 @@ NARROWED = {
 
 @pytest.mark.parametrize("form", NARROWED)
 def test_a_narrowed_graph_is_screened_like_the_float_graph_that_it_came_from(form, tmp_path, monkeypatch):
-    monkeypatch.setattr("onepixel_fast.evaluate.plan._SCREEN_GAIN", 0.5)
+    monkeypatch.setattr("onepixel_fast.evaluate.planner._SCREEN_GAIN", 0.5)
     source, path = small_resnet(tmp_path / "float.onnx"), tmp_path / "narrow.onnx"
     NARROWED[form](source, path)
     answers = []

@@ -20,7 +20,7 @@ from onepixel_fast.data.images.pictures import is_picture
 from onepixel_fast.data.images.view import View
 from onepixel_fast.engine.image_attack import clean_label
 from onepixel_fast.evaluate.base import Evaluator
-from onepixel_fast.evaluate.paths import through_classifier
+from onepixel_fast.evaluate.dense import through_classifier
 from onepixel_fast.evaluate.photos import PhotoEvaluator
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.model import Model
