@@ -7,9 +7,11 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from distributed import Security
 
 import onepixel_fast as opf
 from onepixel_fast.engine.cluster import local
+from onepixel_fast.engine.cluster.connection import connect
 from tests.cluster.processes import wait_until
 from tests.support.exact_models import Linear, noise, outcomes
 
@@ -56,6 +58,17 @@ def test_a_local_cluster_finishes_a_run_begun_without_one_on_loopback_and_leaves
     assert not any(map(is_alive, workers))
     assert dict(os.environ) == environment
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_local_cluster_admits_only_the_holder_of_its_key(monkeypatch):
+    with local.local_cluster([{}], 1) as client:
+        address, other = client.scheduler.address, Security.temporary()
+        assert {each.partition(":")[0] for each in (address, *client.nthreads())} == {"tls"}
+        other.tls_ca_file = client.security.tls_ca_file  # it trusts the cluster, so only the cluster can refuse
+        monkeypatch.setattr("onepixel_fast.engine.cluster.connection.patience", lambda: 3)
+        with pytest.raises(opf.InputError, match="No Dask scheduler answers"):
+            connect(address, other)
+        connect(address, client.security).close()
 
 
 def test_a_killed_client_leaves_no_process_and_resumes_without_a_cluster(tmp_path, processes):

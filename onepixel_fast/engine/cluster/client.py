@@ -61,7 +61,7 @@ class Cluster(ExitStack):
             threads = max(1, model.threads // len(environments))
             device = model.requested_device if model.device == "cuda" else "cpu"  # another card may be full
             attacker = Attacker(model, settings, device=device, threads=threads, same_disk=True)
-            self._address = self.enter_context(local_cluster(environments, threads))
+            self._client = self.enter_context(local_cluster(environments, threads))
         else:
             # Dask gives each task a thread, and the cluster's owner has said how many a worker has.
             attacker = Attacker(model, settings, device=model.requested_device, threads=1, same_disk=False)

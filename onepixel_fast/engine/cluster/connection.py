@@ -5,7 +5,7 @@ from typing import Any
 
 import dask
 from dask.utils import parse_timedelta
-from distributed import Client
+from distributed import Client, Security
 
 from onepixel_fast.classifiers.runtime import brief
 from onepixel_fast.core.errors import ClusterError, InputError
@@ -29,9 +29,9 @@ class _TidyClient(Client):
             raise
 
 
-def connect(address: str) -> Client:
+def connect(address: str, security: Security | None = None) -> Client:
     try:
-        return _TidyClient(address, timeout=patience() / 3, set_as_default=False)
+        return _TidyClient(address, timeout=patience() / 3, set_as_default=False, security=security)
     except (OSError, ValueError, TypeError, ImportError, RuntimeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({brief(error)}). Check that it is running, and give the "

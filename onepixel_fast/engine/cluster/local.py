@@ -1,4 +1,4 @@
-"""A cluster of processes on this machine, that listens on loopback only."""
+"""A cluster of processes on this machine, that listens on loopback and admits only the holder of its key."""
 
 import logging
 import os
@@ -10,9 +10,11 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 import dask
-from distributed import Nanny, Scheduler, SpecCluster, Worker, WorkerPlugin
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker, WorkerPlugin
 
 from onepixel_fast.classifiers.cuda import card_count
+from onepixel_fast.core.errors import InputError
+from onepixel_fast.engine.cluster.connection import connect
 
 MAX_WORKERS = 1024
 LOOPBACK = "127.0.0.1"
@@ -27,9 +29,14 @@ class _IgnoreCtrlC(WorkerPlugin):
 
 
 @contextmanager
-def local_cluster(environments: list[dict[str, str]], threads: int) -> Iterator[str]:
-    """Yields the scheduler's address."""
-    listening = {"host": LOOPBACK, "protocol": "tcp://", "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+def local_cluster(environments: list[dict[str, str]], threads: int) -> Iterator[Client]:
+    """Dask runs any code that it is sent, and loopback is open to every user of the machine, so it gets a fresh key."""
+    try:
+        security = Security.temporary()
+    except ImportError:
+        raise InputError("Workers need `cryptography`; install it with: pip install 'onepixel-fast[cluster]'") from None
+    listening = {"host": LOOPBACK, "protocol": "tls://", "security": security}
+    listening |= {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     # Our memory is bounded and none of it can be spilled, so Dask's limit could only kill a healthy worker.
     worker = listening | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
     worker["plugins"] = [_IgnoreCtrlC()]
@@ -37,9 +44,9 @@ def local_cluster(environments: list[dict[str, str]], threads: int) -> Iterator[
     scheduler = {"cls": Scheduler, "options": listening | {"port": 0}}
     with _environment_restored(), _script_not_rerun():
         with dask.config.set(_configuration(threads)):
-            cluster = SpecCluster(specs, scheduler, silence_logs=logging.CRITICAL)
-        with cluster:
-            yield cluster.scheduler_address
+            cluster = SpecCluster(specs, scheduler, security=security, silence_logs=logging.CRITICAL)
+        with cluster, connect(cluster.scheduler_address, security) as client:
+            yield client
 
 
 def worker_environments(workers: int, device: str) -> list[dict[str, str]]:
