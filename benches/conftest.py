@@ -4,6 +4,7 @@ import pytest
 from rich.console import Console
 
 from benches.support import Figure, ratio_table
+from onepixel_fast.evaluate.timing import measure
 
 FIGURES = pytest.StashKey[list[Figure]]()
 
@@ -25,15 +26,14 @@ def timed(benchmark, record):
     With `work`, a count or a function of the result, the figure is that many `unit` a second; without, it is seconds.
     """
 
-    def run(group, name, function, *, work=None, unit="items", rounds=3, warmup=0, baseline=False, note=""):
-        benchmark.group = group
-        result = benchmark.pedantic(function, rounds=rounds, warmup_rounds=warmup)
-        if benchmark.stats:
-            seconds = benchmark.stats.stats.min
-            count = work(result) if callable(work) else work
-            value, unit = (seconds, "s") if count is None else (count / seconds, f"{unit}/s")
-            benchmark.extra_info[unit] = value
-            record(group, name, value, unit, baseline=baseline, note=note(result) if callable(note) else note)
+    def run(group, name, function, *, work=None, unit="items", rounds=3, baseline=False, note=""):
+        benchmark.group, timings = group, []
+        benchmark.pedantic(lambda: timings.append(measure(function)), rounds=rounds)
+        seconds, result = min(timings, key=lambda timing: timing.seconds)
+        count = work(result) if callable(work) else work
+        value, unit = (seconds, "s") if count is None else (count / seconds, f"{unit}/s")
+        benchmark.extra_info[unit] = value
+        record(group, name, value, unit, baseline=baseline, note=note(result) if callable(note) else note)
         return result
 
     return run
@@ -41,7 +41,7 @@ def timed(benchmark, record):
 
 def pytest_terminal_summary(terminalreporter, config):
     if figures := config.stash.get(FIGURES, None):
-        console = Console(width=140, markup=False)
+        console = Console(width=180, markup=False)
         with console.capture() as captured:
             console.print(ratio_table(figures))
         terminalreporter.write(captured.get())

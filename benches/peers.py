@@ -1,7 +1,6 @@
 """torchattacks and ART on our own weights, each at its best, with every query counted."""
 
 import functools
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,9 +12,10 @@ from art.estimators.classification import PyTorchClassifier
 from numpy.typing import NDArray
 from torch import nn
 
-from benches.support import BATCHES, DEVICE, THREADS
+from benches.support import BATCHES, CLOCK, DEVICE, THREADS
 from models_onnx.export import load_in_torch
 from onepixel_fast.core.edits import Image
+from onepixel_fast.evaluate.timing import measure
 
 POPULATION = 400  # ART's is fixed at this
 
@@ -50,12 +50,12 @@ class Counted(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         logits = self.network(images.contiguous(memory_format=self.form))
-        self.log.append((len(images), time.perf_counter()))
+        self.log.append((len(images), CLOCK()))
         return logits
 
     def run(self, attack: Callable[[], torch.Tensor], label: int) -> PeerRun:
         self.log.clear()
-        start = time.perf_counter()
+        start = CLOCK()
         changed = attack()
         counts, times = zip(*self.log, strict=True)
         with torch.no_grad():
@@ -67,10 +67,7 @@ class Counted(nn.Module):
         self.network.to(memory_format=form)
         images = torch.rand(batch, 3, 32, 32, device=DEVICE).contiguous(memory_format=form)
         self.network(images).cpu()
-        start, done = time.perf_counter(), 0
-        while (spent := time.perf_counter() - start) < 0.3:
-            done += len(self.network(images).cpu())
-        return done / spent
+        return batch / measure(lambda: self.network(images).cpu(), 0.3, CLOCK).seconds
 
 
 @functools.cache
@@ -78,8 +75,10 @@ def counted(name: str) -> Counted:
     return Counted(name)
 
 
-def run_torchattacks(network: Counted, image: Image, label: int, generations: int) -> PeerRun:
-    attack = torchattacks.OnePixel(network, pixels=1, steps=generations, popsize=POPULATION, inf_batch=network.batch)
+def run_torchattacks(
+    network: Counted, image: Image, label: int, generations: int, population: int = POPULATION
+) -> PeerRun:
+    attack = torchattacks.OnePixel(network, pixels=1, steps=generations, popsize=population, inf_batch=network.batch)
     tensor = torch.tensor(image).permute(2, 0, 1)[None] / 255
     return network.run(lambda: attack(tensor, torch.tensor([label])), label)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from numpy.typing import NDArray
 from onnxruntime import SessionOptions
 from rich.table import Table
@@ -15,19 +16,26 @@ from models_onnx import FOLDER
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.classifiers.runtime import open_session, usable_cpus
 from onepixel_fast.core.edits import Image, ImageShape
+from onepixel_fast.evaluate.timing import measure
 from onepixel_fast.model import Model
 from onepixel_fast.model.loader import load_model
 
 Labels = NDArray[np.int64]
 
 
-def size(name: str, default: int) -> int:
+QUICK = os.environ.get("ONEPIXEL_QUICK", "0") != "0"
+slow = pytest.mark.skipif(QUICK, reason="the quick form leaves it out")
+
+
+def size(name: str, default: int, quick: int | None = None) -> int:
     """A bench's size, which ONEPIXEL_<NAME> overrides."""
-    return int(os.environ.get(f"ONEPIXEL_{name}", default))
+    return int(os.environ.get(f"ONEPIXEL_{name}", quick if QUICK and quick else default))
 
 
 DEVICE = os.environ.get("ONEPIXEL_DEVICE", "cpu")
 THREADS = size("THREADS", usable_cpus())
+# On one thread, CPU time is as good as wall time, and other programs hardly move it.
+CLOCK = time.process_time if (DEVICE, THREADS) == ("cpu", 1) else time.perf_counter
 BATCHES = (1, 4, 16, 64, 400) if DEVICE == "cpu" else (64, 400, 2000)
 
 
@@ -51,14 +59,6 @@ def correctly_classified(model: Model, count: int) -> tuple[Image, Labels]:
 
 def _spin_as_stock(options: SessionOptions) -> None:
     options.add_session_config_entry("session.force_spinning_stop", "0")
-
-
-def calls_a_second(call: Callable[[], object], seconds: float) -> float:
-    start, calls = time.perf_counter(), 0
-    while (spent := time.perf_counter() - start) < seconds:
-        call()
-        calls += 1
-    return calls / spent
 
 
 def plain_caller(model: Model, image: Image) -> Callable[[int], Callable[[], object]]:
@@ -86,7 +86,7 @@ def best_plain_batch(model: Model, image: Image, seconds: float) -> tuple[int, f
     for batch in (fixed,) if fixed else BATCHES:
         if rates and batch / max(rates.values()) > 2:  # seconds for one call
             break
-        rates[batch] = batch * calls_a_second(caller(batch), seconds)
+        rates[batch] = batch / measure(caller(batch), seconds, CLOCK).seconds
     return max(rates.items(), key=lambda pair: pair[1])
 
 

@@ -1,7 +1,5 @@
 """The guided search's bookkeeping. Its rounds are small, so NumPy's calls would cost more than their arithmetic."""
 
-import numpy as np
-
 cimport numpy as cnp
 from libc.math cimport exp, fabs, log
 from libc.stdint cimport int32_t, int64_t, uint64_t

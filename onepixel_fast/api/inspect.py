@@ -1,10 +1,8 @@
 """What was understood of a model, whether it suits some images, and how fast it can be attacked."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from onepixel_fast.api.accuracy import Sample
 from onepixel_fast.api.facts import counted, input_facts, model_facts, resize_words
@@ -16,6 +14,8 @@ from onepixel_fast.core.errors import InputError
 from onepixel_fast.core.limits import MAX_PIXELS, check_count
 from onepixel_fast.data.cases import Cases
 from onepixel_fast.evaluate.checks import random_edits
+from onepixel_fast.evaluate.plan import Plan
+from onepixel_fast.evaluate.timing import measure, warmed_scoring
 from onepixel_fast.model import Model
 from onepixel_fast.model.checks import check_model
 
@@ -99,21 +99,17 @@ def _accuracy_facts(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:
         yield "Scores better", str(preset)
 
 
+def evaluations_a_second(plan: Plan, image: Image, pixels: int, seconds: float = _SECONDS_PER_TIMING) -> float:
+    evaluator = plan.evaluator(1)
+    edits = random_edits(ImageShape(*image.shape), evaluator.batch, pixels)
+    return len(edits) / measure(warmed_scoring(evaluator, image, edits), seconds).seconds
+
+
 def _speed(model: Model, image: Image, pixels: int) -> str:
     shape = ImageShape(*image.shape)
-    evaluator = model.plan(shape, pixels).evaluator()
-    evaluator.load(0, image)
-    slots, edits = np.zeros(evaluator.batch, np.int32), random_edits(shape, evaluator.batch, pixels)
-    fast = _per_second(lambda: len(evaluator.scores(slots, edits)))
+    fast = evaluations_a_second(model.plan(shape, pixels), image, pixels)
     images = image[None].repeat(model.prepare(shape).batch_size(shape), axis=0)
-    plain = _per_second(lambda: len(model.scores(images)))
+    model.scores(images)  # the first call allocates
+    plain = len(images) / measure(lambda: model.scores(images), _SECONDS_PER_TIMING).seconds
     digits = int(plain < 100)
     return f"{fast:,.{digits}f} evaluations a second; the plain model makes {plain:,.{digits}f} ({fast / plain:.1f}x)"
-
-
-def _per_second(evaluate: Callable[[], int]) -> float:
-    evaluate()  # the first call allocates, and fills the clean activations
-    start, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < _SECONDS_PER_TIMING:
-        count += evaluate()
-    return count / elapsed

@@ -17,6 +17,7 @@ from onepixel_fast.evaluate.base import Declined, Fault, attempt
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.lanes import Pace
+from onepixel_fast.evaluate.timing import measure, warmed_scoring
 
 AnyPath = TypeVar("AnyPath", DensePath, ConePath)
 
@@ -82,8 +83,9 @@ class Check:
             resolve = _anchored if self._tags else _resolved
             sides, rounding = (resolve(sides[0]), resolve(sides[1])), _SIGMOID_ROUNDING
         if isinstance(path, ConePath) and path.rounds:
-            unedited = (side[len(side) * 3 // 4 :] for side in sides)
-            if not (agree(*unedited, self._precision) and _same_effects(*sides, rounding, _BYTE_EFFECT_SHARE)):
+            unedited = slice(len(sides[0]) * 3 // 4, None)
+            exact_at_rest = agree(sides[0][unedited], sides[1][unedited], self._precision)
+            if not (exact_at_rest and _same_effects(*sides, rounding, _BYTE_EFFECT_SHARE)):
                 raise Declined("they are too coarse for this model")
         elif not (agree(*sides, self._precision) and (self.coarse or _same_effects(*sides, rounding, _EFFECT_SHARE))):
             raise Fault("the rewritten graph gives other scores than the untouched model")
@@ -133,16 +135,10 @@ def faster(cone: ConePath, rival: ConePath | DensePath) -> bool:
 
     def timings(path: ConePath | DensePath) -> Iterator[float]:
         evaluator = dataclasses.replace(path, pace=path.pace._replace(threads=1)).evaluator(1)  # type: ignore[type-var]
-        evaluator.load(0, probe_images(path.shape)[0])
         edits = random_edits(path.shape, path.pace.chunk, cone.pixels)
-        slots = np.zeros(len(edits), np.int32)
-        evaluator.scores(slots, edits)
+        score = warmed_scoring(evaluator, probe_images(path.shape)[0], edits)
         while True:
-            runs, start = 0, clock()
-            while (elapsed := clock() - start) < _RACE_SECONDS:
-                evaluator.scores(slots, edits)
-                runs += 1
-            yield elapsed / runs / len(edits)
+            yield measure(score, _RACE_SECONDS, clock).seconds / len(edits)
 
     # Taking turns, and keeping each side's best, stops one slow moment from deciding.
     deadline, best = clock() + _LONGEST_RACE, np.full(2, np.inf)
