@@ -10,5 +10,5 @@ status=0
 python -m pytest || status=1  # these see no GPU; test_gpu.py makes the checks on it
 ONEPIXEL_DEVICE=cuda ONEPIXEL_IMAGES=200 python -m pytest \
     benches/test_gpu.py benches/test_evaluators.py benches/test_attacks.py benches/test_peers.py \
-    -k "not time_to_success and not int8 and not zoo" || status=1
+    -k "not same_success and not int8 and not zoo" || status=1
 exit "$status"

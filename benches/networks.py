@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from onnxruntime.quantization import QuantFormat, quantize_static
 
-from benches.support import DEVICE, THREADS, cifar10
+from benches.support import DEVICE, QUICK, THREADS, cifar10
 from models_onnx import FOLDER
 from onepixel_fast.core.edits import Image
 from onepixel_fast.model import Model
@@ -37,30 +37,36 @@ def _flat_head(path: Path) -> Path:
     return net.save(net.linear(net.op("Relu", net.flat_head(x, 512)), 512, 10), path)
 
 
-def _int8_resnet(path: Path) -> Path:
-    class Calibration:
-        get_next = functools.partial(next, iter([{"x": cifar10()[0][:8] / np.float32(255)}]), None)
+def _int8_resnet18(path: Path) -> Path:
+    """The given ResNet-18, quantised as ONNX Runtime's own guide has it."""
+    model = load_model(_GIVEN["resnet18"], device="cpu")
+    batch = model.classifier.encoding(model.image_shape)(images_for(model, 8))
 
-    quantize_static(narrow_resnet(path), path, Calibration(), quant_format=QuantFormat.QDQ)
+    class Calibration:
+        get_next = functools.partial(next, iter([{"image": batch}]), None)
+
+    quantize_static(_GIVEN["resnet18"], path, Calibration(), quant_format=QuantFormat.QDQ, per_channel=True)
     return path
 
 
-_SEEDED = {
+_MADE = {
     "resnet32": narrow_resnet,
-    "resnet32-int8": _int8_resnet,
     "flat-head": _flat_head,
     "tiny-mnist": _tiny_mnist,
     **{f"zoo-{name}": functools.partial(zoo_graphs.seeded_zoo_graph, name, narrow=False) for name in zoo_graphs.NAMES},
 }
 _GIVEN = {path.stem: path for path in sorted(Path(os.environ.get("ONEPIXEL_MODELS", _SCRATCH.name)).glob("*.onnx"))}
-ALL = (*BUNDLED, *_GIVEN, *_SEEDED)
+if "resnet18" in _GIVEN:
+    _MADE["resnet18-int8"] = _int8_resnet18
+_QUICK = (*BUNDLED, "resnet18", "resnet32", "tiny-mnist")
+ALL = tuple(name for name in (*BUNDLED, *_GIVEN, *_MADE) if name in _QUICK or not QUICK)
 MAIN = tuple(name for name in ALL if not name.startswith("zoo-"))
 
 
 @functools.cache
 def file_of(name: str) -> Path:
-    if name in _SEEDED:
-        return _SEEDED[name](Path(_SCRATCH.name) / f"{name}.onnx")
+    if name in _MADE:
+        return _MADE[name](Path(_SCRATCH.name) / f"{name}.onnx")
     return _GIVEN.get(name, FOLDER / f"{name}.onnx")
 
 

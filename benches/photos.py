@@ -2,6 +2,8 @@
 
 import csv
 import os
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -24,16 +26,22 @@ def normalisation(name: str) -> dict[str, list[float]]:
     return {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
 
-def correct_photos(name: str, rows: slice, count: int) -> dict[str, np.ndarray]:
-    """The first photos, among these rows of ONEPIXEL_PHOTOS/labels.csv, that the network gets right."""
-    folder, model = Path(os.environ["ONEPIXEL_PHOTOS"]), opf.load_model(model_path(name), **normalisation(name))
-    images, labels = [], []
+def labelled_photos(rows: slice) -> Iterator[tuple[np.ndarray, int]]:
+    """These rows of ONEPIXEL_PHOTOS/labels.csv."""
+    folder = Path(os.environ["ONEPIXEL_PHOTOS"])
     for row in list(csv.DictReader((folder / "labels.csv").read_text().splitlines()))[rows]:
         with PIL.Image.open(folder / row["file"]) as photo:
-            image = np.asarray(ImageOps.fit(photo.convert("RGB"), (224, 224), PIL.Image.Resampling.BICUBIC))
-        if len(images) < count and model.predict(image[None]).argmax() == int(row["label"]):
-            images.append(image)
-            labels.append(int(row["label"]))
+            yield (
+                np.asarray(ImageOps.fit(photo.convert("RGB"), (224, 224), PIL.Image.Resampling.BICUBIC)),
+                int(row["label"]),
+            )
+
+
+def correct_photos(name: str, rows: slice, count: int) -> dict[str, np.ndarray]:
+    """The first of those that the network gets right."""
+    model = opf.load_model(model_path(name), **normalisation(name))
+    right = ((image, label) for image, label in labelled_photos(rows) if model.predict(image[None]).argmax() == label)
+    images, labels = zip(*islice(right, count), strict=True)
     return {"images": np.stack(images), "labels": np.array(labels)}
 
 

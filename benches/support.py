@@ -36,6 +36,7 @@ DEVICE = os.environ.get("ONEPIXEL_DEVICE", "cpu")
 THREADS = size("THREADS", usable_cpus())
 # On one thread, CPU time is as good as wall time, and other programs hardly move it.
 CLOCK = time.process_time if (DEVICE, THREADS) == ("cpu", 1) else time.perf_counter
+_LONGEST_CALL = 0.6  # seconds
 BATCHES = (1, 4, 16, 64, 400) if DEVICE == "cpu" else (64, 400, 2000)
 
 
@@ -61,33 +62,23 @@ def _spin_as_stock(options: SessionOptions) -> None:
     options.add_session_config_entry("session.force_spinning_stop", "0")
 
 
-def plain_caller(model: Model, image: Image) -> Callable[[int], Callable[[], object]]:
-    """For a batch size, a warmed call of plain ONNX Runtime, with the input already encoded."""
+def best_plain_batch(model: Model, image: Image, seconds: float) -> tuple[int, float, Callable[[], object]]:
+    """Plain ONNX Runtime's best batch size, its images a second there, and the call, with its input encoded."""
     shape = ImageShape(*image.shape)
     graph = model.prepare(shape)
     assert isinstance(graph, OnnxClassifier)
     session = open_session(
         graph.path, graph.device, threads=graph.threads, tf32=True, channels_last=True, configure=_spin_as_stock
     )
-
-    def at(batch: int) -> Callable[[], object]:
+    tried: list[tuple[int, float, Callable[[], object]]] = []
+    for batch in (graph.fixed_batch,) if graph.fixed_batch else BATCHES:
+        if tried and batch / tried[-1][1] > _LONGEST_CALL:
+            break
         feed = {graph.input_name: graph.encoding(shape)(np.repeat(image[None], batch, axis=0))}
         call = functools.partial(session.run, [graph.output_name], feed)
         call()
-        return call
-
-    return at
-
-
-def best_plain_batch(model: Model, image: Image, seconds: float) -> tuple[int, float]:
-    """Plain ONNX Runtime's best batch size, and its images a second there."""
-    caller, fixed = plain_caller(model, image), model.prepare(ImageShape(*image.shape)).fixed_batch
-    rates: dict[int, float] = {}
-    for batch in (fixed,) if fixed else BATCHES:
-        if rates and batch / max(rates.values()) > 2:  # seconds for one call
-            break
-        rates[batch] = batch / measure(caller(batch), seconds, CLOCK).seconds
-    return max(rates.items(), key=lambda pair: pair[1])
+        tried.append((batch, batch / measure(call, seconds, CLOCK).seconds, call))
+    return max(tried, key=lambda each: each[1])
 
 
 def plain_rate(model: Model, image: Image, seconds: float = 0.5) -> float:

@@ -2,15 +2,17 @@
 
 import subprocess
 import sys
-import time
 
 import onnxruntime as ort
 import pytest
 
 import onepixel_fast as opf
-from benches.networks import ALL, BUNDLED, file_of, images_for, network
-from benches.support import DEVICE, THREADS, correctly_classified, plain_rate, size
-from onepixel_fast.strategies import STRATEGIES
+from benches.networks import ALL, file_of, images_for, network
+from benches.support import DEVICE, QUICK, THREADS, plain_rate
+from onepixel_fast.evaluate.timing import measure
+
+STRATEGIES = ("guided", "de", "random", "sparse-rs")
+JOBS = [(1, 1), (16, 5)] if QUICK else [(1, 1), (1000, 1), (16, 3), (16, 5), (16, 20)]  # images and pixels
 
 
 def total(results, field):
@@ -23,27 +25,14 @@ def warmed(name, threads=THREADS, **settings):
     return model
 
 
-@pytest.mark.parametrize("name", BUNDLED)
-def test_the_papers_de_to_its_full_budget(benchmark, record, name):
-    model = warmed(name, strategy="de")
-    images, labels = correctly_classified(model, size("IMAGES", 8))
-    before = plain_rate(model, images[0])
-    results = benchmark.pedantic(opf.attack, (model, images, labels), {"strategy": "de", "stop": "never"})
-    plain, group = max(before, plain_rate(model, images[0])), f"{name}: the paper's DE"
-    queries, evaluations, seconds = total(results, "queries"), total(results, "evaluations"), benchmark.stats.stats.min
-    shares = f"cone {evaluations / seconds / plain:.2f}x, memo {queries / evaluations:.2f}x"
-    record(group, "plain ONNX Runtime", plain, "images/s", baseline=True)
-    record(group, f"{len(images)} images", queries / seconds, "queries/s", note=shares)
-
-
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@pytest.mark.parametrize(("count", "pixels"), [(1, 1), (1000, 1), (16, 3), (16, 5), (16, 20)])
+@pytest.mark.parametrize(("count", "pixels"), JOBS)
 @pytest.mark.parametrize("name", ["allconv", "tiny-mnist"])
 def test_each_strategy(timed, record, name, count, pixels, strategy):
     settings = {"pixels": pixels, "strategy": strategy, "stop": "never", "budget": {1: 4000, 16: 500, 1000: 100}[count]}
     model = warmed(name, **settings)
     images, group = images_for(model, count), f"{name}: {count} image(s), {pixels} pixel(s)"
-    if strategy == next(iter(STRATEGIES)):
+    if strategy == STRATEGIES[0]:
         record(group, "plain ONNX Runtime", plain_rate(model, images[0], seconds=0.2), "images/s", baseline=True)
     timed(
         group,
@@ -57,24 +46,23 @@ def test_each_strategy(timed, record, name, count, pixels, strategy):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("name", ["allconv", "tiny-mnist"])
-def test_share_of_time_inside_onnx_runtime(benchmark, record, monkeypatch, name, strategy):
+def test_share_of_time_inside_onnx_runtime(record, monkeypatch, name, strategy):
     """On one thread, so that the parts add up."""
     model, inside = warmed(name, 1, strategy=strategy), []
-    images = images_for(model, 8 if name == "allconv" else 64)
+    images = images_for(model, 4 if name == "allconv" else 64)
 
     def clocked(method):
         def run(*arguments, **keywords):
-            start = time.perf_counter()
-            answer = method(*arguments, **keywords)
-            inside.append(time.perf_counter() - start)
+            seconds, answer = measure(lambda: method(*arguments, **keywords))
+            inside.append(seconds)
             return answer
 
         return run
 
     for method in "run", "run_with_iobinding":
         monkeypatch.setattr(ort.InferenceSession, method, clocked(getattr(ort.InferenceSession, method)))
-    benchmark.pedantic(opf.attack, (model, images), {"strategy": strategy, "budget": 4000, "stop": "never"})
-    record(f"{name}: time inside ONNX Runtime", strategy, 100 * sum(inside) / benchmark.stats.stats.min, "%")
+    seconds, _ = measure(lambda: opf.attack(model, images, strategy=strategy, budget=4000, stop="never"))
+    record(f"{name}: time inside ONNX Runtime", strategy, 100 * sum(inside) / seconds, "%")
 
 
 PEAK = """
@@ -90,8 +78,8 @@ print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(("name", "count"), [("allconv", 100), ("allconv", 1000), ("vgg16-224", 12)])
 def test_peak_memory(benchmark, record, name, count):
-    if name not in ALL:
-        pytest.skip(f"ONEPIXEL_MODELS has no {name}.onnx")
+    if name not in ALL or (QUICK and count == 1000):
+        pytest.skip(f"it needs {name}.onnx in ONEPIXEL_MODELS, and the full form")
     command = [sys.executable, "-c", PEAK, file_of(name), str(count), "200", DEVICE]
     kilobytes = int(benchmark.pedantic(subprocess.check_output, (command,)))
     record("peak memory", f"{name}, {count} images", kilobytes / 1024, "MB")

@@ -12,8 +12,10 @@ import pytest
 
 from benches.photos import MOST_PIXELS, correct_photos, mean_pixels, model_path, normalisation
 from benches.sides import needs, side
-from benches.support import correctly_classified, named, size
+from benches.support import correctly_classified, named, size, slow
 from models_onnx import FOLDER
+
+pytestmark = slow
 
 RELEASED_BUDGETS = {
     "resnet18": 10_000,

@@ -13,13 +13,14 @@ import psutil
 import pytest
 
 import onepixel_fast as opf
-from benches.support import correctly_classified, named, size
+from benches.support import correctly_classified, named, size, slow
 from onepixel_fast.engine.cluster import feeder
 
 IMAGES = size("CLUSTER_IMAGES", 16)
-RESULTS = size("CLUSTER_RESULTS", 1000)
+RESULTS = size("CLUSTER_RESULTS", 1000, quick=200)
 
 
+@slow
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize(("strategy", "count"), [("de", IMAGES), ("guided", 3 * IMAGES // 2)])
 def test_one_thread_workers(timed, strategy, count, workers):

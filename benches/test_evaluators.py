@@ -1,4 +1,4 @@
-"""`predict_edits` beside plain ONNX Runtime at its best batch, and the kernels under it beside NumPy."""
+"""`predict_edits` and a search's evaluator beside plain ONNX Runtime, and their kernels beside NumPy."""
 
 import time
 from functools import partial
@@ -8,15 +8,14 @@ import numpy as np
 import pytest
 
 from benches.networks import ALL, BUNDLED, MAIN, images_for, network
-from benches.support import DEVICE, best_plain_batch, calls_a_second, plain_caller, plain_rate, size
+from benches.support import CLOCK, DEVICE, QUICK, best_plain_batch, plain_rate, size
+from onepixel_fast.api.inspect import evaluations_a_second
 from onepixel_fast.classifiers.encoding import Encoding, Preprocessing
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.evaluate.checks import random_edits
-from onepixel_fast.evaluate.cone import costs
-from onepixel_fast.evaluate.cone.rules import convolution
-from onepixel_fast.evaluate.cone.rules.convolution import gathering, scattering
 from onepixel_fast.evaluate.paths import Simplified
 from onepixel_fast.evaluate.plan import make_plan
+from onepixel_fast.evaluate.timing import measure, warmed_scoring
 from onepixel_kernels.paint import Canvas
 from tests.evaluate.reference import assert_same_scores, slow_scores
 from tests.evaluate.test_kernels import three_by_three
@@ -24,46 +23,37 @@ from tests.support.evaluation_references import changed_rows_in_numpy, paint_in_
 
 CANDIDATES = size("CANDIDATES", 400 if DEVICE == "cpu" else 8000)
 MOVES, KEPT = 120, 6  # a screened round, and how many of its moves get exact scores
-PIXELS, MOST_IMAGES, SECONDS, TURNS = (1, 3, 5, 20), 8, size("SECONDS", 1), size("TURNS", 4)
+IMAGES, SECONDS = 8, 0.1 if QUICK else 0.3  # about what each side spends on an image
 
 
-@pytest.mark.parametrize(("name", "pixels"), [(name, k) for name in ALL for k in (PIXELS if name in MAIN else (1,))])
-def test_predict_edits(benchmark, record, name, pixels):
-    """Each image is new, so its clean run counts. The two sides take turns, and each one's best turn counts."""
+@pytest.mark.parametrize(("name", "pixels"), [(name, k) for name in ALL for k in ((1, 5) if name in MAIN else (1,))])
+def test_one_evaluation(record, name, pixels):
+    """Averages over the images. Each is new, so its clean run counts, and the sides take turns on each."""
     model = network(name)
-    shape, images = model.image_shape, images_for(model, MOST_IMAGES + 1)
-    batch, estimate = best_plain_batch(model, images[0], seconds=0.15)
-    # A dense path gains nothing from more candidates, and some take seconds for a few.
-    plan = model.plan(shape, pixels, exact=DEVICE == "cuda")
-    count = CANDIDATES if plan.kind == "cone" and pixels == 1 else min(CANDIDATES, max(16, int(estimate * SECONDS)))
-    edits = random_edits(shape, count, pixels)
-    first = np.log(model.predict_edits(images[-1], edits[: plan.path.pace.batch]))
-    assert_same_scores(first[:4], slow_scores(model, images, [-1] * len(first[:4]), edits[: len(first[:4])]), 1e-3)
-    unseen, plain_call = cycle(images[:-1]), plain_caller(model, images[0])(batch)
+    shape, (first, *images) = model.image_shape, images_for(model, 1 + IMAGES)
+    batch, _, plain = best_plain_batch(model, first, seconds=0.1)
+    search = model.plan(shape, pixels)
+    count = int(np.clip(SECONDS * evaluations_a_second(search, first, pixels, 0.05), 4, CANDIDATES))
+    edits, evaluator = random_edits(shape, count, pixels), search.evaluator(1)
+    exact = np.log(model.predict_edits(first, edits))[:4]
+    assert_same_scores(exact, slow_scores(model, [first], [0] * 4, edits[:4]), 1e-3)
+    warmed_scoring(evaluator, first, edits)
 
-    def turn():
-        time.sleep(0.2)  # plain's idle threads spin for a while
-        start = time.perf_counter()
-        ours = count * calls_a_second(lambda: model.predict_edits(next(unseen), edits), SECONDS / 4)
-        return ours, batch * calls_a_second(plain_call, time.perf_counter() - start)
+    def searched(image):
+        evaluator.load(0, image)
+        evaluator.scores(np.zeros(count, np.int32), edits)
 
-    rate, plain = np.max(benchmark.pedantic(lambda: [turn() for _ in range(TURNS)]), axis=0)
-    group = f"{name}: predict_edits, {pixels} pixel(s)"
-    record(group, "plain ONNX Runtime", plain, "images/s", baseline=True)
-    record(group, plan.kind, rate, "images/s")
-
-
-@pytest.mark.parametrize("name", MAIN)
-def test_the_arithmetic_limit(record, monkeypatch, name):
-    """The model's multiplications over those of the changed inputs alone. Winograd's form can pass it."""
-    monkeypatch.setitem(costs.COSTS, DEVICE, costs.Costs(product=1, element=0, row=0, operator=0, scatters=True))
-    monkeypatch.setattr(costs, "VECTOR", 1)
-    monkeypatch.setattr(convolution, "FORMS", (gathering.forms, scattering.forms))
-    model = network(name)
-    simplified = Simplified(model.classifier, model.image_shape, exact=True)
-    for pixels in PIXELS:
-        rewritten = simplified.rewrite(pixels)
-        record(f"{name}: arithmetic limit", f"{pixels} pixel(s)", simplified.cost / rewritten.cost, "times")
+    sides = {f"predict_edits ({model.plan(shape, pixels, exact=True).kind})": partial(model.predict_edits, edits=edits)}
+    if search.precision != "exact":
+        sides[f"a search's ({search.precision})"] = searched
+    turns = []
+    for image in images:
+        time.sleep(0.1)  # plain's idle threads spin for a while
+        ours = [measure(partial(side, image), 0, CLOCK).seconds / count for side in sides.values()]
+        turns.append([measure(plain, SECONDS, CLOCK).seconds / batch, *ours])
+    for side, seconds in zip(["plain ONNX Runtime", *sides], np.mean(turns, axis=0), strict=True):
+        note = f"{count} candidates an image" if side in sides else f"batch {batch}"
+        record(f"{name}: {pixels} pixel(s)", side, 1 / seconds, "images/s", baseline=side not in sides, note=note)
 
 
 @pytest.mark.parametrize("name", MAIN)
@@ -83,8 +73,8 @@ def test_the_screen(record, name):
         return evaluator.held_scores(slots[:1])[0]
 
     record(group, "plain ONNX Runtime", plain_rate(model, images[0]), "images/s", baseline=True)
-    record(group, "a clean run", calls_a_second(new_base, SECONDS), "images/s")
-    rate = KEPT * calls_a_second(lambda: evaluator.scores(slots[:KEPT], edits[:KEPT]), SECONDS)
+    record(group, "a clean run", 1 / measure(new_base, SECONDS).seconds, "images/s")
+    rate = KEPT / measure(lambda: evaluator.scores(slots[:KEPT], edits[:KEPT]), SECONDS).seconds
     record(group, f"{KEPT} exact moves", rate, "images/s")
     held = new_base()
     rival, label = np.argsort(held)[-2:]
@@ -97,7 +87,7 @@ def test_the_screen(record, name):
         screen = partial(evaluator.screen, level, slots, edits)
         share = truth[np.argsort(gains(screen()))[-KEPT:]].max() / truth.max()
         note = f"{share:.0%} of the best gain in its top {KEPT}"
-        record(group, f"level {level}", MOVES * calls_a_second(screen, SECONDS), "images/s", note=note)
+        record(group, f"level {level}", MOVES / measure(screen, SECONDS).seconds, "images/s", note=note)
 
 
 @pytest.mark.parametrize("name", BUNDLED)

@@ -9,7 +9,6 @@ attacked, and ONEPIXEL_BUDGET the queries for each.
 import functools
 import multiprocessing
 import os
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -17,11 +16,12 @@ import PIL.Image
 import pytest
 
 import onepixel_fast as opf
-from benches.support import DEVICE, THREADS, size
+from benches.support import DEVICE, THREADS, size, slow
 from onepixel_fast.data.images.folders import PICTURE_SUFFIXES
+from onepixel_fast.evaluate.timing import measure
 
 MODEL, PHOTOS = Path(os.environ.get("ONEPIXEL_MODELS", ""), "resnet18.onnx"), os.environ.get("ONEPIXEL_PHOTOS")
-IMAGES, BUDGET = size("IMAGES", 8), size("BUDGET", 500)
+IMAGES, BUDGET = size("IMAGES", 8, quick=2), size("BUDGET", 500, quick=100)
 TIMM = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225), "filter": "bicubic", "crop_fraction": 0.95}
 SEARCHES = {
     "guided, 1 pixel": {},
@@ -62,13 +62,14 @@ def test_queries_a_second(timed, search, space):
 
 
 def attack_and_measure(folder, search):
-    start = time.perf_counter()
-    results = attacker()(folder / "photos", space="original", out=folder / "run", **SEARCHES[search])
+    options = {"space": "original", "out": folder / "run", **SEARCHES[search]}
+    seconds, results = measure(lambda: attacker()(folder / "photos", **options))
     # getrusage would count what the parent held when it started this process.
     peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-    return int(peak) * 1024, time.perf_counter() - start, [result.attacked for result in results]
+    return int(peak) * 1024, seconds, [result.attacked for result in results]
 
 
+@slow
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="It reads Linux's count of memory.")
 @pytest.mark.parametrize("search", SEARCHES)
 def test_memory_of_12_megapixel_photos(record, tmp_path, search):

@@ -14,14 +14,14 @@ import pytest
 import onepixel_fast as opf
 from benches.networks import BUNDLED
 from benches.peers import PEERS, counted, run_torchattacks
-from benches.support import CLOCK, QUICK, correctly_classified, named, plain_rate, size
+from benches.support import CLOCK, correctly_classified, named, plain_rate, size, slow
 from onepixel_fast.evaluate.timing import measure
 
-IMAGES, RACE_IMAGES = size("IMAGES", 8, quick=1), size("RACE_IMAGES", 100, quick=4)
+IMAGES, RACE_IMAGES = size("IMAGES", 8, quick=1), size("RACE_IMAGES", 100)
 # Every generation costs a peer the same, so a few give its rate.
 PEER_IMAGES, PEER_GENERATIONS = size("PEER_IMAGES", 3, quick=1), size("PEER_GENERATIONS", 5, quick=2)
 # Populations and steps. On other images, 50 members reached most successes soonest, and 200 reached a few more.
-RACERS = [(50, 20)] if QUICK else [(50, 40), (200, 40)]
+RACERS = [(50, 40), (200, 40)]
 USUAL_BUDGET = 1500
 
 
@@ -64,6 +64,7 @@ def test_the_papers_de_in_queries_a_second(benchmark, record, name):
         record(f"{name}: the DE, beside {rival}", "onepixel_fast", queries / seconds, "queries/s", note=note)
 
 
+@slow
 @pytest.mark.parametrize(("population", "steps"), RACERS)
 def test_time_to_the_same_success(benchmark, record, population, steps):
     """Each side gets the least budget at which it fools as many images as the peer's whole run did."""

@@ -9,6 +9,7 @@ import pytest
 
 from benches.networks import file_of, images_for, network
 from benches.sides import needs, side
+from benches.support import slow
 
 JOBS = {  # network, images, options
     "allconv, guided": ("allconv", 40, {"budget": 500}),
@@ -20,6 +21,7 @@ JOBS = {  # network, images, options
 }
 
 
+@slow
 @needs("ONEPIXEL_RELEASED")
 @pytest.mark.parametrize("job", JOBS)
 def test_beside_the_release(record, tmp_path, job):

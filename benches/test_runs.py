@@ -5,6 +5,10 @@ A ratio of 1 between the sizes means that the cost per result is flat.
 """
 
 import functools
+import json
+import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +21,9 @@ from onepixel_fast.core.edits import ImageShape, apply_edits, original_colours
 from onepixel_fast.core.result import Result
 from onepixel_fast.engine import Settings
 from onepixel_fast.runs import is_run, open_run
+from tests.runs.version_1.record import HERE as VERSION_1
 
-USUAL = size("RESULTS", 10_000)
+USUAL = size("RESULTS", 10_000, quick=500)
 EDIT = np.array([[0, 0, 255, 255, 255]], np.int32)
 HISTORY = tuple((400 * step, -8.0 + step / 3) for step in range(1, 9))
 
@@ -93,3 +98,24 @@ def test_run_folder(timed, run, job):
         write(folder, count)
     options = {"work": count, "unit": "results", "rounds": 1, "baseline": count == USUAL}
     assert timed(f"run folder: {job}", f"{count:,} results", lambda: JOBS[job](folder, count), **options)
+
+
+@pytest.mark.parametrize("interface", ["Python", "command"])
+@pytest.mark.parametrize("count", [USUAL, 10 * USUAL])
+def test_reporting_a_version_1_folder(timed, tmp_path, count, interface):
+    """One recorded miss, repeated. The time includes migrating every line."""
+    folder = shutil.copytree(VERSION_1 / "runs" / "folders", tmp_path / "run")
+    lines = map(json.loads, (folder / "results.jsonl").read_text().splitlines())
+    miss = next(line for line in lines if line["status"] == "not_found")
+    misses = (json.dumps(miss | {"index": index, "id": str(index)}) + "\n" for index in range(count))
+    (folder / "results.jsonl").write_text("".join(misses))
+    manifest = json.loads((folder / "run.json").read_text())
+    manifest["inputs"]["count"] = count
+    (folder / "run.json").write_text(json.dumps(manifest))
+    report = {
+        "Python": lambda: opf.write_report(folder),
+        "command": lambda: subprocess.run([sys.executable, "-m", "onepixel_fast", "report", folder], check=True),
+    }[interface]
+    options = {"work": count, "unit": "results", "rounds": 1, "baseline": count == USUAL}
+    timed(f"version 1 folder: report, {interface}", f"{count:,} results", report, **options)
+    assert len(opf.load_results(folder)) == count

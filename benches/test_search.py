@@ -5,7 +5,6 @@ Plots go to the folder ONEPIXEL_PLOTS.
 """
 
 import os
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +13,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import onepixel_fast as opf
-from benches.support import correctly_classified, named, size
+from benches.support import correctly_classified, named, size, slow
+from onepixel_fast.evaluate.timing import measure
 from onepixel_fast.strategies import STRATEGIES
 
 NETWORKS = os.environ.get("ONEPIXEL_NETWORKS", "allconv").split(",")
@@ -30,10 +30,9 @@ class Run(NamedTuple):
 
 
 def run(model, images, labels, strategy, budget, **options):
-    start = time.perf_counter()
-    results = opf.attack(model, images, labels, strategy=strategy, budget=budget, **options)
+    seconds, results = measure(lambda: opf.attack(model, images, labels, strategy=strategy, budget=budget, **options))
     successes = [result.first_success for result in results if result.status == "fooled"]
-    return Run(budget, time.perf_counter() - start, np.sort(successes))
+    return Run(budget, seconds, np.sort(successes))
 
 
 def plot(runs, count, title):
@@ -51,13 +50,14 @@ def plot(runs, count, title):
     return figure
 
 
+@slow
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("network", NETWORKS)
 def test_success_by_queries_and_seconds(record, network, job):
     model, (pixels, goal) = named(network), job.split("-")
     images, labels = correctly_classified(model, size("IMAGES", 8))
     targets = (labels + 1 + np.arange(len(labels)) % 9) % 10 if goal == "targeted" else None
-    options = {"pixels": int(pixels), "target": targets}
+    options = {"pixels": int(pixels), "target": targets, "precision": "exact"}  # the same on any processor
     run(model, images, labels, "guided", 30, **options)  # builds the evaluator, outside the timings
     runs = {
         name: [

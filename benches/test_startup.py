@@ -9,7 +9,7 @@ import pytest
 
 import onepixel_fast as opf
 from benches.networks import MAIN, file_of, images_for, network
-from benches.support import DEVICE, THREADS
+from benches.support import DEVICE, QUICK, THREADS
 
 COMMAND = [sys.executable, "-m", "onepixel_fast"]
 
@@ -49,7 +49,7 @@ def test_loading_a_model_and_building_its_fast_path(timed, name):
 
 
 @pytest.mark.parametrize("interface", ["Python", "command line"])
-@pytest.mark.parametrize("images", [1, 1000])
+@pytest.mark.parametrize("images", [1] if QUICK else [1, 1000])
 def test_an_audit_with_a_run_folder(timed, tmp_path, images, interface):
     np.save(path := tmp_path / "images.npy", images_for(network("allconv"), images))
     options = ["--budget", "100", "--device", DEVICE, "--threads", str(THREADS)]

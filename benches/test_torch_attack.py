@@ -16,7 +16,7 @@ import onepixel_fast as opf
 from benches.support import DEVICE, THREADS, correctly_classified, named, size
 from models_onnx.export import load_in_torch
 
-IMAGES, GENERATIONS, POPULATION, BATCH = size("IMAGES", 16), size("GENERATIONS", 10), 100, 8
+IMAGES, GENERATIONS, POPULATION, BATCH = size("IMAGES", 16, quick=2), size("GENERATIONS", 10), 100, 8
 
 
 def torchattacks_de(net, pixels):

@@ -105,11 +105,15 @@ def evaluations_a_second(plan: Plan, image: Image, pixels: int, seconds: float =
     return len(edits) / measure(warmed_scoring(evaluator, image, edits), seconds).seconds
 
 
-def _speed(model: Model, image: Image, pixels: int) -> str:
+def plain_images_a_second(model: Model, image: Image, seconds: float = _SECONDS_PER_TIMING) -> float:
     shape = ImageShape(*image.shape)
-    fast = evaluations_a_second(model.plan(shape, pixels), image, pixels)
     images = image[None].repeat(model.prepare(shape).batch_size(shape), axis=0)
     model.scores(images)  # the first call allocates
-    plain = len(images) / measure(lambda: model.scores(images), _SECONDS_PER_TIMING).seconds
+    return len(images) / measure(lambda: model.scores(images), seconds).seconds
+
+
+def _speed(model: Model, image: Image, pixels: int) -> str:
+    fast = evaluations_a_second(model.plan(ImageShape(*image.shape), pixels), image, pixels)
+    plain = plain_images_a_second(model, image)
     digits = int(plain < 100)
     return f"{fast:,.{digits}f} evaluations a second; the plain model makes {plain:,.{digits}f} ({fast / plain:.1f}x)"

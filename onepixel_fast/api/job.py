@@ -139,11 +139,13 @@ class Job:
         deadline: float | None = None,
         progress: Progress | None = None,
         watch: Callable[[Work], None] | None = None,
+        announces: bool = True,
         **cluster: Any,
     ) -> Results:
         """One pass over the images at each of `first_budgets`, and then one at the settings' own.
 
         With `order`, images are taken in it and the first pass keeps them in it, so that any stop leaves a prefix.
+        A job that is part of a larger one does not say how long it will take: it is given `announces=False`.
         """
         model, settings = self.model, self.settings
         cluster = {name: value for name, value in cluster.items() if value is not None}
@@ -154,7 +156,7 @@ class Job:
         budgets = [*first_budgets, settings.budget]
         goals = (model.classifier.class_count or 1) if self.target == "all" else 1
         allowances = [goals * (budget - spent) for spent, budget in zip([0, *budgets], budgets, strict=False)]
-        meter, fast_path = Meter(allowances, watch, deadline), None
+        meter, fast_path = Meter(allowances, watch, deadline, announces), None
         memory = _InMemory()
         with ExitStack() as stack:
             folder = None if out is None else stack.enter_context(self._open(out))

@@ -31,17 +31,28 @@ class OutOfTime(Exception):
     """`time` has run out."""
 
 
+def announce_time(seconds: float) -> None:
+    text = f"up to {timedelta(seconds=round(seconds))}, and less where searches end early"
+    tell("Expected time", text, logging.WARNING if seconds > _WORTH_A_WARNING else logging.INFO)
+
+
 class Meter:
     """Easy images finish first. So one that is still being searched is expected to use all that it is allowed."""
 
-    def __init__(self, allowances: Sequence[int], watch: Callable[[Work], None] | None, deadline: float | None) -> None:
+    def __init__(
+        self,
+        allowances: Sequence[int],
+        watch: Callable[[Work], None] | None,
+        deadline: float | None,
+        announces: bool = True,
+    ) -> None:
         """`allowances` are the most queries that an image may get in each pass."""
         self._allowances, self._watch, self._deadline = allowances, watch, deadline
         self._number = self._images = self._done = self._searched = 0
         self._before = self._finished = 0  # queries: in earlier passes, and of this one's finished images
         self._started: tuple[float, int] | None = None
         self._next_report = self._share = 0.0
-        self._announced = False
+        self._announces = announces
 
     def begin_pass(self, number: int, images: int, done: int) -> None:
         self._before += self._finished
@@ -70,7 +81,9 @@ class Meter:
         if self._started and now - self._started[0] >= _SECONDS_TO_MEASURE and spent > self._started[1]:
             seconds = left * (now - self._started[0]) / (spent - self._started[1])
             seconds = seconds if self._deadline is None else min(seconds, max(self._deadline - now, 0))
-            self._announce(seconds)
+            if self._announces and seconds > _WORTH_SAYING:
+                announce_time(seconds)
+            self._announces = False
         self._share = max(self._share, spent / (spent + left) if left else 1.0)
         if self._watch:
             passes = len(self._allowances)
@@ -82,9 +95,3 @@ class Meter:
         used = (self._finished / allowance + len(live) + 1) / (self._searched + len(live) + 1)
         later = self._images * sum(self._allowances[self._number + 1 :])
         return sum(max(allowance - asked, 0) for asked in live) + used * (max(waiting, 0) * allowance + later)
-
-    def _announce(self, seconds: float) -> None:
-        if not self._announced and seconds > _WORTH_SAYING:
-            text = f"up to {timedelta(seconds=round(seconds))}, and less where searches end early"
-            tell("Expected time", text, logging.WARNING if seconds > _WORTH_A_WARNING else logging.INFO)
-        self._announced = True

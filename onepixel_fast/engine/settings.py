@@ -59,12 +59,16 @@ class Settings:
             rule=rule or TopClasses(),
         )
 
+    @property
+    def moved_pixels(self) -> int:
+        """How many of a candidate's edits the evaluator has to follow."""
+        return 1 if self.strategy.moves_one_pixel else self.pixels
+
     def plan(self, model: Model, shape: ImageShape) -> Plan:
-        pixels = 1 if self.strategy.moves_one_pixel else self.pixels
         # Only the built-in searches are known to lose nothing in 8 bits.
         custom = type(self.strategy) not in STRATEGIES.values() and model.device == "cpu"
         exact = self.precision == "exact" or custom
-        return model.plan(shape, pixels, exact=exact, screened=isinstance(self.strategy, Screened))
+        return model.plan(shape, self.moved_pixels, exact=exact, screened=isinstance(self.strategy, Screened))
 
     def may_improve(self, result: Result) -> bool:
         """Whether this budget could better a result of an earlier search."""

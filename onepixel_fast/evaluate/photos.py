@@ -1,24 +1,17 @@
 """Scoring edits of photos as given. Each becomes a block of edits of the model's input, for any other evaluator."""
 
-import copy
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from onepixel_fast.core.edits import Edits, Image, Scores, joined
 from onepixel_fast.data.images.view import View
 from onepixel_fast.evaluate.base import Slots
-from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.evaluate.screen import ScreenedEvaluator
 from onepixel_kernels.resample import Resampler
-
-if TYPE_CHECKING:
-    from onepixel_fast.evaluate.cone.evaluator import ConePath
 
 _MOST_EDITS = 2**21  # in one call. A pixel of a small photo that is enlarged changes thousands
 
@@ -28,7 +21,7 @@ class PhotoEvaluator:
 
     def __init__(self, plan: Plan, view: View, slots: int | None = None) -> None:
         height, width, _ = view.shape
-        inner = _for_blocks(plan, view.block((2 * height, 2 * width))).evaluator(slots)
+        inner = plan.for_blocks(view.block((2 * height, 2 * width))).evaluator(slots)
         self.slots, self.batch, self.sparse = inner.slots, inner.batch, inner.sparse
         self._inner, self._view = inner, view
         self._photos: dict[int, Resampler] = {}
@@ -67,17 +60,3 @@ class PhotoEvaluator:
         bounds = [0, *(np.flatnonzero(np.diff(slots)) + 1).tolist(), len(slots)]
         edits = np.ascontiguousarray(edits)
         return joined([self._photos[slots[start]].translate(edits[start:end]) for start, end in pairwise(bounds)])
-
-
-def _for_blocks(plan: Plan, block: int) -> Plan:
-    """A block's cone is hardly wider than one pixel's, so a run takes as many blocks as it would pixels."""
-
-    def widened(path: "ConePath") -> "ConePath":
-        merges = path.pair_weight is None  # on a GPU each edit has rows of its own
-        return replace(path, pixels=path.pixels * block) if merges else path
-
-    if shared := plan.screen:
-        screen = copy.copy(shared)
-        screen.level = lambda number: (path := shared.level(number)) and widened(path)  # type: ignore[method-assign]
-        plan = replace(plan, screen=screen)
-    return plan if isinstance(plan.path, DensePath) else replace(plan, path=widened(plan.path))

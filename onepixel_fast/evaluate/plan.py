@@ -1,6 +1,6 @@
 """How a model's candidates are scored. A model that is no graph needs none of ONNX's packages for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, cast
 
 from onepixel_fast.classifiers.base import Classifier
@@ -46,6 +46,11 @@ class Plan:
     @property
     def on_gpu(self) -> bool:
         return self.path.pace.pad
+
+    def for_blocks(self, block: int) -> "Plan":
+        """For edits that come in blocks of this many neighbouring pixels."""
+        path = self.path if isinstance(self.path, DensePath) else self.path.for_blocks(block)
+        return replace(self, path=path, screen=self.screen and self.screen.for_blocks(block))
 
     def evaluator(self, slots: int | None = None) -> Evaluator:
         """A `ScreenedEvaluator` if the plan has a screen."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -29,6 +30,13 @@ class Screen:
         self._opened: dict[int, ConePath | None] = {0: narrowest}
         self._openers = dict(enumerate(wider, 1))
         self._lock = threading.Lock()
+        self._block = 1
+
+    def for_blocks(self, block: int) -> Screen:
+        """The same levels, opened once for both, for moves that each change this many neighbouring pixels."""
+        twin = copy.copy(self)
+        twin._block = block
+        return twin
 
     def level(self, number: int) -> ConePath | None:
         """None if it fails to open."""
@@ -41,7 +49,7 @@ class Screen:
                     logging.getLogger(__name__).warning(line if isinstance(reason, TooFull) else Fault(reason).report())
                     self._opened[number] = None
                 del self._openers[number]  # the last one lets go of the simplified graph
-            return self._opened[number]
+            return (path := self._opened[number]) and path.for_blocks(self._block)
 
 
 class _Levels:

@@ -26,7 +26,10 @@ class WatchedModel:
 
 
 class _Plan(Plan):
-    on_gpu = False
+    kind, on_gpu = "dense", False
+
+    def for_blocks(self, block):
+        return self
 
     def evaluator(self, slots=None):
         return _Evaluator(self.path)

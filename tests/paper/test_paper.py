@@ -7,6 +7,7 @@ import pytest
 import onepixel_fast as opf
 from onepixel_fast.api.paper import metrics
 from onepixel_fast.api.paper.protocols import Sizes
+from onepixel_fast.api.paper.subjects import Subject
 from onepixel_fast.core.edits import ImageShape
 from onepixel_fast.core.rates import Rate
 from tests.support.exports import from_text
@@ -105,7 +106,7 @@ def test_the_runs_are_ordinary_and_a_second_call_redoes_none(study, monkeypatch)
         (["--size", "many=3"], "KIND=N"),
         (["--size", "targeted:nin=3"], "names the model 'nin'"),
         (["--size", "targeted/fgsm=3"], "SEARCH one of"),
-        (["--guided-budget", 0], "at least 1"),
+        (["--guided-budget", 0], "budget"),
         (["--precision", "half"], "precision"),
         (["--strategies", "fgsm"], "choose from"),
         (["--limit", 0], "at least 1"),
@@ -127,6 +128,20 @@ def test_unlabelled_photos_are_attacked_but_get_no_accuracy(study, tmp_path):
         ("Untargeted", "thousand (crop)"),
         ("Confidence", "thousand (crop)"),
     }
+
+
+def test_the_expected_time_comes_once_and_before_any_image_is_scored_or_attacked(study, tmp_path, monkeypatch):
+    def interrupt(subject):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("onepixel_fast.api.paper.study.evaluations_a_second", lambda *_: 2.0)
+    arguments = ["paper", "--cifar10", study[0] / "cifar.npz", "--models", study[0] / "ten.onnx", "--out", tmp_path]
+    arguments += ["--strategies", "guided", "--guided-budget", 8, "--limit", 3, "--size", "pixels=0"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Subject, "_survey", property(interrupt))
+        assert "up to 0:02:00" in onepixel(*arguments).stdout  # 3 images, 1 + 9 searches, 4 seconds each
+    assert onepixel(*arguments).stdout.count("Expected time") == 1
+    assert "up to 0:00:00" in onepixel(*arguments).stdout
 
 
 def test_someone_elses_folder_is_refused(study, tmp_path):

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from onepixel_fast.api.facts import tell
+from onepixel_fast.api.inspect import evaluations_a_second, plain_images_a_second
 from onepixel_fast.api.job import Job
 from onepixel_fast.api.paper.protocols import IMAGENET, TARGETED, UNTARGETED, Protocol, Sizes, cifar_protocols
 from onepixel_fast.api.paper.published import VIII_TARGETED_IMAGES
 from onepixel_fast.api.paper.subjects import Picked, Subject
+from onepixel_fast.api.progress import announce_time
+from onepixel_fast.classifiers.base import probe_images
 from onepixel_fast.core.results import Results
 from onepixel_fast.core.summary import by_image
 from onepixel_fast.engine.settings import Settings
@@ -20,6 +23,8 @@ from onepixel_fast.strategies import DE, Guided
 
 RUNS, FIGURES, DOCUMENT, TABLES = "runs", "figures", "paper.md", "tables.csv"
 PROGRESS_STEPS = 10_000
+_SECONDS_PER_TIMING = 0.1
+_DISTINCT = 0.5  # of the one-pixel DE's candidates on a small image; the rest are repeats, and free
 _SELECTIONS = {"right": "only correctly classified ones", "fooled": "only those that the untargeted DE fooled"}
 
 
@@ -44,6 +49,7 @@ class Study:
     seed: int
     precision: str
     _results: dict[Trial, Results] = field(default_factory=dict)
+    _rates: dict[tuple[Subject, int], float] = field(default_factory=dict)  # evaluations a second, by moved pixels
 
     def trials(self) -> list[Trial]:
         return [
@@ -59,10 +65,12 @@ class Study:
         if not any(self.folder.glob(f"{RUNS}/*/*/{JOURNAL}")):
             refuse_foreign_files(self.folder)
         trials = self.trials()
-        costs = {trial: self._cost_per_image(trial) for trial in trials}
-        planned = {trial: min(self._size(trial), len(trial.subject.sample)) for trial in trials}
+        costs = {trial: self._seconds_per_image(trial) for trial in trials}
+        planned = {trial: min(self._size(trial), trial.subject.sample_size) for trial in trials}
         done = {trial: min(self._stored_images(trial), planned[trial]) for trial in trials}
         total = sum(costs[trial] * planned[trial] for trial in trials)
+        surveys = sum(subject.sample_size / self._plain_rate(subject) for subject in self.subjects)
+        announce_time(surveys + sum(costs[trial] * (planned[trial] - done[trial]) for trial in trials))
 
         def report() -> None:
             spent = sum(costs[trial] * done[trial] for trial in trials)
@@ -90,7 +98,9 @@ class Study:
                 trial.protocol.target,
                 trial.subject.cases.classes,
             )
-            self._results[trial] = run.run(out=self.folder / RUNS / trial.name, progress=advance, **cluster)
+            self._results[trial] = run.run(
+                out=self.folder / RUNS / trial.name, progress=advance, announces=False, **cluster
+            )
 
     def results(self, subject: Subject, protocol: Protocol, search: str) -> Results | None:
         return self._results.get(Trial(subject, protocol, search))
@@ -136,12 +146,17 @@ class Study:
         folder = self.folder / RUNS / trial.name
         return len(load_run(folder).entries) if is_run(folder) else 0
 
-    def _cost_per_image(self, trial: Trial) -> float:
-        """Only the ratios matter: the time left comes from the pace so far."""
-        searches = len(trial.subject.cases.classes or "") - 1 if trial.protocol.target else 1
-        distinct = (
-            0.5 if trial.search == DE.name and trial.protocol.pixels == 1 else 1.0
-        )  # the rest are repeats, and free
-        return (
-            trial.subject.seconds_per_image * searches * self._settings(trial).budget * distinct * trial.protocol.pixels
-        )
+    def _seconds_per_image(self, trial: Trial) -> float:
+        """If every search spends its budget."""
+        subject, settings = trial.subject, self._settings(trial)
+        key = subject, settings.moved_pixels
+        if key not in self._rates:
+            image = probe_images(subject.cases.shape)[0]
+            plan = settings.plan(subject.model, subject.cases.shape)
+            self._rates[key] = evaluations_a_second(plan, image, settings.moved_pixels, _SECONDS_PER_TIMING)
+        searches = len(subject.cases.classes or "") - 1 if trial.protocol.target else 1
+        repeats = trial.search == DE.name and settings.pixels == 1 and not subject.resize
+        return searches * settings.budget * (_DISTINCT if repeats else 1) / self._rates[key]
+
+    def _plain_rate(self, subject: Subject) -> float:
+        return plain_images_a_second(subject.model, probe_images(subject.cases.shape)[0], _SECONDS_PER_TIMING)

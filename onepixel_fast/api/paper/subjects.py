@@ -1,9 +1,9 @@
 """A network with its images: a seeded sample, and which of them it gets right."""
 
 import copy
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -34,9 +34,40 @@ class Subject:
     resize: str | None  # "stretch" or "crop" on ImageNet; None on CIFAR-10
     model: Model
     cases: Cases
-    sample: list[int]  # positions of usable images, in random order
-    right: list[int]  # those that are classified correctly, in the same order; all, if there are no labels
-    seconds_per_image: float
+    seed: int
+
+    @property
+    def sample_size(self) -> int:
+        return min(len(self.cases), _IMAGENET_SAMPLE if self.resize else _CIFAR_SAMPLE)
+
+    @property
+    def sample(self) -> list[int]:
+        """Positions of usable images, in random order."""
+        return self._survey[0]
+
+    @property
+    def right(self) -> list[int]:
+        """Those that are classified correctly, in the same order; all, if there are no labels."""
+        return self._survey[1]
+
+    @cached_property
+    def _survey(self) -> tuple[list[int], list[int]]:
+        model, cases = self.model, self.cases
+        order = np.random.default_rng(self.seed).permutation(len(cases))[: self.sample_size].tolist()
+        sample, right = [], []
+        for start in range(0, len(order), _BATCH):
+            batch = [cases[position] for position in order[start : start + _BATCH]]
+            if not (images := [case.image for case in batch if case.image is not None]):
+                continue
+            readable = (case for case in batch if case.image is not None)
+            for case, row in zip(readable, model.scores(np.stack(images)), strict=True):
+                sample.append(case.index)
+                if case.label is None or model.rule().answer_if_sound(row) == case.label:
+                    right.append(case.index)
+        if not sample:
+            place = cases.source.location
+            raise InputError(f"None of the images in {place} can be read. Check the path and the files.")
+        return sample, right
 
     @property
     def folder_name(self) -> str:
@@ -90,7 +121,7 @@ def make_subjects(
     seed: int,
     check_accuracy: bool,
 ) -> list[Subject]:
-    """A model's number of classes says which images it gets. All is checked before the slow survey begins."""
+    """A model's number of classes says which images it gets."""
     names = [network_name(model) for model in models]
     opened: list[tuple[Model, str | None, Cases]] = []
     for name, model in zip(names, models, strict=True):
@@ -111,7 +142,7 @@ def make_subjects(
             opened.append((model, None, cases))
     for model, _, cases in opened if check_accuracy else ():
         refuse_near_chance(model, cases)
-    return [_survey(model, resize_mode, cases, seed) for model, resize_mode, cases in opened]
+    return [Subject(network_name(model), resize_mode, model, cases, seed) for model, resize_mode, cases in opened]
 
 
 def is_imagenet_model(model: Model) -> bool:
@@ -135,26 +166,3 @@ def _open(model: Model, images: Path, shape: ImageShape, classes: Sequence[str] 
     )
     cases.check_classes(model.class_count(cases.blank()))
     return cases
-
-
-def _survey(model: Model, resize: str | None, cases: Cases, seed: int) -> Subject:
-    most = _IMAGENET_SAMPLE if resize else _CIFAR_SAMPLE
-    order = np.random.default_rng(seed).permutation(len(cases))[:most].tolist()
-    sample: list[int] = []
-    right: list[int] = []
-    seconds = 0.0
-    for start in range(0, len(order), _BATCH):
-        batch = [cases[position] for position in order[start : start + _BATCH]]
-        images = [case.image for case in batch if case.image is not None]
-        if not images:
-            continue
-        started = time.perf_counter()
-        scores = model.scores(np.stack(images))
-        seconds += time.perf_counter() - started
-        for case, row in zip((case for case in batch if case.image is not None), scores, strict=True):
-            sample.append(case.index)
-            if case.label is None or model.rule().answer_if_sound(row) == case.label:
-                right.append(case.index)
-    if not sample:
-        raise InputError(f"None of the images in {cases.source.location} can be read. Check the path and the files.")
-    return Subject(network_name(model), resize, model, cases, sample, right, seconds / len(sample))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,11 @@ class ConePath:
     @property
     def usual_slots(self) -> int:
         return self.clean.usual_slots
+
+    def for_blocks(self, block: int) -> "ConePath":
+        """A block's cone is hardly wider than one pixel's, so a run takes as many blocks as it would pixels."""
+        merges = self.pair_weight is None  # on a GPU each edit has rows of its own
+        return replace(self, pixels=self.pixels * block) if merges else self
 
     def evaluator(self, slots: int | None = None) -> "ConeEvaluator":
         return self.on(Pool(self.clean, slots or self.usual_slots, self.pace.threads))
