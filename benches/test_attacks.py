@@ -9,9 +9,10 @@ import pytest
 import onepixel_fast as opf
 from benches.networks import ALL, file_of, images_for, network
 from benches.support import DEVICE, QUICK, THREADS, plain_rate
+from onepixel_fast import strategies
 from onepixel_fast.evaluate.timing import measure
 
-STRATEGIES = ("guided", "de", "random", "sparse-rs")
+STRATEGIES = [name for name in strategies.STRATEGIES if name != "screened"]  # whose work is not in its queries
 JOBS = [(1, 1), (16, 5)] if QUICK else [(1, 1), (1000, 1), (16, 3), (16, 5), (16, 20)]  # images and pixels
 
 

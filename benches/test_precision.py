@@ -14,6 +14,7 @@ from onepixel_fast.evaluate.timing import measure
 IMAGES = size("PRECISION_IMAGES", 100)
 JOBS = {
     "allconv, guided, 3 pixels": {"pixels": 3, "budget": 500},
+    "allconv, guided, fewest of 10": {"pixels": 10, "fewest": True, "budget": 1000},
     "allconv, random": {"strategy": "random", "budget": 1000},
     "allconv, sparse-rs, 3 pixels": {"strategy": "sparse-rs", "pixels": 3, "budget": 500},
     "resnet18, guided, 5 pixels": {"pixels": 5, "budget": 300},
@@ -39,4 +40,5 @@ def test_beside_exact(record, job):
         attack(images[:1], budget=1)
         seconds, results = measure(partial(attack, images), 0, CLOCK)
         note = f"fools {len(results.successes())} of {len(results)}"
+        note += f", with {np.mean([len(result.edits) for result in results.successes()]):.2f} pixels"
         record(job, results.setup.fast_path.precision, seconds, "s", baseline=precision == "exact", note=note)

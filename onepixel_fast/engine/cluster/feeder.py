@@ -22,7 +22,7 @@ from onepixel_fast.strategies import SparseRS
 CHUNK_SECONDS = 1.0
 CHUNK_IMAGES, CHUNK_BYTES = 256, 8 * 2**20  # at most
 CHUNKS_PER_THREAD = 2  # one running, and one at hand
-SPARSE_RS_IMAGES = 16  # it asks for one candidate at a time, so only many images can fill a batch
+SPARSE_RS_IMAGES = 16  # with several pixels it asks for one candidate at a time, so only many images fill a batch
 POLL_SECONDS = 0.5
 CENSUS_SECONDS = 3.0  # between asking the workers how far their images have come
 
@@ -37,7 +37,7 @@ class Feeder:
         self._waiting, self._unread = deque([first]), rest
         self._flying: dict[futures.Future[Outcome], list[Case]] = {}
         self._numbers = count()
-        self._smallest = SPARSE_RS_IMAGES if isinstance(settings.strategy, SparseRS) else 1
+        self._smallest = SPARSE_RS_IMAGES if isinstance(settings.strategy, SparseRS) and settings.pixels > 1 else 1
         self._size = self._smallest
         self._images = self._seconds = 0.0
         self._threads = 1
