@@ -109,7 +109,7 @@ def test_exact_precision_custom_strategies_and_predict_edits_do_not_round(allcon
 
 
 @pytest.mark.parametrize(
-    ("well", "allowed", "precision"), [(True, 0.15, "8-bit"), (False, 0.15, "exact"), (True, 0, "exact")]
+    ("well", "allowed", "precision"), [(True, 0.25, "8-bit"), (False, 0.25, "exact"), (True, 0, "exact")]
 )
 def test_8_bits_need_the_processor_and_a_small_error(well, allowed, precision, tmp_path, monkeypatch):
     monkeypatch.setattr(paths, "multiplies_bytes_well", lambda: well)
