@@ -20,8 +20,8 @@ from onepixel_fast.evaluate.timing import measure
 IMAGES, RACE_IMAGES = size("IMAGES", 8, quick=1), size("RACE_IMAGES", 100)
 # Every generation costs a peer the same, so a few give its rate.
 PEER_IMAGES, PEER_GENERATIONS = size("PEER_IMAGES", 3, quick=1), size("PEER_GENERATIONS", 5, quick=2)
-# Populations and steps. On other images, 50 members reached most successes soonest, and 200 reached a few more.
-RACERS = [(50, 40), (200, 40)]
+# On other images, 50 members came near the success of 400 in a third of the queries, and 30 fell short of it.
+POPULATION, STEPS = size("PEER_POPULATION", 50), size("PEER_STEPS", 40)
 USUAL_BUDGET = 1500
 
 
@@ -65,14 +65,13 @@ def test_the_papers_de_in_queries_a_second(benchmark, record, name):
 
 
 @slow
-@pytest.mark.parametrize(("population", "steps"), RACERS)
-def test_time_to_the_same_success(benchmark, record, population, steps):
+def test_time_to_the_same_success(benchmark, record):
     """Each side gets the least budget at which it fools as many images as the peer's whole run did."""
     attack = attacker("allconv", RACE_IMAGES)
-    runs = benchmark.pedantic(run_peer, (run_torchattacks, "allconv", RACE_IMAGES, steps, population))
+    runs = benchmark.pedantic(run_peer, (run_torchattacks, "allconv", RACE_IMAGES, STEPS, POPULATION))
     if not (found := sorted(int(run.queries[-1]) for run in runs if run.fooled)):
         pytest.skip("The peer fools none of these images; raise ONEPIXEL_RACE_IMAGES.")
-    group = f"allconv: {len(runs)} images, beside torchattacks with {population} members and {steps} steps"
+    group = f"allconv: {len(runs)} images, beside torchattacks with {POPULATION} members and {STEPS} steps"
     # A smaller budget only cuts the peer's run short, so its record gives the time at any budget.
     seconds = sum(run.seconds_within(found[-1]) for run in runs)
     note = f"fools {len(found)}, at {found}"
@@ -87,3 +86,10 @@ def test_time_to_the_same_success(benchmark, record, population, steps):
     for queries, (seconds, results) in (budget, least), (USUAL_BUDGET, usual):
         note = f"fools {len(successes(results))}, at {successes(results)}"
         record(group, f"guided, {queries:,} queries", seconds, "s", note=note)
+
+
+@slow
+def test_the_papers_de_on_the_same_images(record):
+    seconds, results = measure(functools.partial(attacker("allconv", RACE_IMAGES), strategy="de"), 0, CLOCK)
+    note = f"fools {len(successes(results))}, at {successes(results)}"
+    record(f"allconv: {len(results)} images", "the paper's DE", seconds, "s", note=note)
