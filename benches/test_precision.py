@@ -13,11 +13,11 @@ from onepixel_fast.evaluate.timing import measure
 
 IMAGES = size("PRECISION_IMAGES", 100)
 JOBS = {
-    "allconv, guided, 3 pixels": {"pixels": 3, "budget": 500},
-    "allconv, guided, fewest of 10": {"pixels": 10, "fewest": True, "budget": 1000},
+    "allconv, de, 3 pixels": {"strategy": "de", "pixels": 3, "budget": 2400},
     "allconv, random": {"strategy": "random", "budget": 1000},
     "allconv, sparse-rs, 3 pixels": {"strategy": "sparse-rs", "pixels": 3, "budget": 500},
     "resnet18, guided, 5 pixels": {"pixels": 5, "budget": 300},
+    "resnet18, guided, 20 pixels": {"pixels": 20, "budget": 300},
     "resnet18, screened, 10 pixels": {"strategy": "screened", "pixels": 10, "budget": 30},
 }
 

@@ -23,7 +23,7 @@ from onepixel_fast.strategies.base import DEFAULT_BUDGET
 
 SCREENED_BUDGET = 360  # exact queries an image; beside each, the screen ranks about 75 moves
 SCREENED_FIRST, BLIND_FIRST = 120, 300  # in the first pass
-SMALL_INPUT = 64 * 64  # pixels; exact queries cover so much of such an image that the screen does not pay
+
 GROWTH = 4  # of the budget, from pass to pass beyond the default
 
 
@@ -79,7 +79,7 @@ def audit(
     choices = {"target": target, "mask": mask, "top": top, "limit": limit, "check_accuracy": check_accuracy}
     job = Job.of(model, images, labels, settings, out=out, **choices)
     assert isinstance(job.cases, Cases)
-    if strategy is None and job.cases.shape.height * job.cases.shape.width <= SMALL_INPUT:
+    if strategy is None and job.cases.shape.is_small:
         settings = job.settings = replace(job.settings, strategy=Guided())
     first, usual = BLIND_FIRST, max(settings.strategy.default_budget, DEFAULT_BUDGET)
     if isinstance(settings.strategy, Screened) and job.cases and settings.plan(job.model, job.cases.shape).screen_costs:

@@ -16,6 +16,11 @@ class ImageShape(NamedTuple):
     width: int
     channels: int
 
+    @property
+    def is_small(self) -> bool:
+        """Queries cover so much of such an image that approximate scores pay less."""
+        return self.height * self.width <= 64 * 64
+
 
 def no_edits(channels: int) -> Edits:
     return np.empty((0, 2 + channels), np.int32)

@@ -12,7 +12,7 @@ from onepixel_fast.core.result import Result
 from onepixel_fast.core.rules import Rule, TopClasses
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.model import Model
-from onepixel_fast.strategies import STRATEGIES, Screened, Strategy
+from onepixel_fast.strategies import STRATEGIES, Guided, Screened, Strategy
 from onepixel_kernels.tally import STOPS
 
 
@@ -65,10 +65,13 @@ class Settings:
         return 1 if self.strategy.moves_one_pixel else self.pixels
 
     def plan(self, model: Model, shape: ImageShape) -> Plan:
-        # Only the built-in searches are known to lose nothing in 8 bits.
-        custom = type(self.strategy) not in STRATEGIES.values() and model.device == "cpu"
-        exact = self.precision == "exact" or custom
+        exact = self.precision == "exact" or (model.device == "cpu" and not self._gains_from_8_bits(shape))
         return model.plan(shape, self.moved_pixels, exact=exact, screened=isinstance(self.strategy, Screened))
+
+    def _gains_from_8_bits(self, shape: ImageShape) -> bool:
+        """As measured. On a small image, a search that climbs from base to base is hardly faster, and finds less."""
+        climbs = type(self.strategy) is Guided and self.pixels > 1
+        return type(self.strategy) in STRATEGIES.values() and not (climbs and shape.is_small)
 
     def may_improve(self, result: Result) -> bool:
         """Whether this budget could better a result of an earlier search."""

@@ -98,11 +98,11 @@ def test_a_run_searches_in_8_bits_says_so_and_shows_the_models_own_scores(allcon
         assert result.label_probability == pytest.approx(row[result.label], rel=1e-4)
 
 
-def test_exact_precision_custom_strategies_and_predict_edits_do_not_round(allconv):
+def test_exact_precision_custom_strategies_climbs_on_small_images_and_predict_edits_do_not_round(allconv):
     class Mine(opf.DE):
         pass
 
-    for options in {"precision": "exact"}, {"strategy": Mine()}:
+    for options in {"precision": "exact"}, {"strategy": Mine()}, {"pixels": 2}:
         assert opf.attack(allconv, IMAGES[:1], budget=5, **options).setup.fast_path.precision == "exact"
     edits = random_edits(allconv.image_shape, 8, 1)
     assert_same_scores(np.log(allconv.predict_edits(IMAGES[0], edits)), slow_scores(allconv, IMAGES, [0] * 8, edits))
