@@ -4,6 +4,7 @@ import functools
 import os
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from onnxruntime.quantization import QuantFormat, quantize_static
@@ -42,10 +43,8 @@ def _int8_resnet18(path: Path) -> Path:
     model = load_model(_GIVEN["resnet18"], device="cpu")
     batch = model.classifier.encoding(model.image_shape)(images_for(model, 8))
 
-    class Calibration:
-        get_next = functools.partial(next, iter([{"image": batch}]), None)
-
-    quantize_static(_GIVEN["resnet18"], path, Calibration(), quant_format=QuantFormat.QDQ, per_channel=True)
+    calibration = SimpleNamespace(get_next=functools.partial(next, iter([{"image": batch}]), None))
+    quantize_static(_GIVEN["resnet18"], path, calibration, quant_format=QuantFormat.QDQ, per_channel=True)
     return path
 
 

@@ -7,6 +7,7 @@ ONEPIXEL_IMAGES sets how many correctly classified images give the rates, and ON
 """
 
 import functools
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -14,15 +15,21 @@ import pytest
 import onepixel_fast as opf
 from benches.networks import BUNDLED
 from benches.peers import PEERS, counted, run_torchattacks
-from benches.support import CLOCK, correctly_classified, named, plain_rate, size, slow
+from benches.support import CLOCK, QUICK, best_plain_batch, correctly_classified, named, size, slow
 from onepixel_fast.evaluate.timing import measure
 
-IMAGES, RACE_IMAGES = size("IMAGES", 8, quick=1), size("RACE_IMAGES", 100)
+IMAGES, RACE_IMAGES = size("IMAGES", 16, quick=1), size("RACE_IMAGES", 100)
 # Every generation costs a peer the same, so a few give its rate.
-PEER_IMAGES, PEER_GENERATIONS = size("PEER_IMAGES", 3, quick=1), size("PEER_GENERATIONS", 5, quick=2)
+PEER_GENERATIONS = size("PEER_GENERATIONS", 3, quick=1)
+TURNS, PLAIN_SECONDS = 4, 1 if QUICK else 3
 # On other images, 50 members came near the success of 400 in a third of the queries, and 30 fell short of it.
 POPULATION, STEPS = size("PEER_POPULATION", 50), size("PEER_STEPS", 40)
 USUAL_BUDGET = 1500
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    np.random.seed(0)  # noqa: NPY002 (both peers draw from the global generator)
 
 
 def attacker(name, count):
@@ -33,42 +40,48 @@ def attacker(name, count):
     return functools.partial(opf.attack, model, images, labels, check_accuracy=False)
 
 
-def run_peer(peer, name, count, *settings):
-    images, labels = correctly_classified(named(name), count)
-    network = counted(name)
-    np.random.seed(0)  # noqa: NPY002 (both peers draw from the global generator)
-    return [peer(network, *pair, *settings) for pair in zip(images, labels.tolist(), strict=True)]
-
-
 def successes(results):
     return sorted(result.queries for result in results.successes())
 
 
 @pytest.mark.parametrize("name", BUNDLED)
-def test_the_papers_de_in_queries_a_second(benchmark, record, name):
-    attack, image = attacker(name, IMAGES), correctly_classified(named(name), 1)[0][0]
-    plain = plain_rate(named(name), image)
-    seconds, results = benchmark.pedantic(measure, (functools.partial(attack, strategy="de", stop="never"), 0, CLOCK))
-    plain = max(plain, plain_rate(named(name), image))
-    queries, evaluations = (sum(getattr(result, field) for result in results) for field in ("queries", "evaluations"))
-    assert queries == len(results) * opf.DE().default_budget
-    for peer, attack_one in PEERS.items():
-        runs = run_peer(attack_one, name, PEER_IMAGES, PEER_GENERATIONS)
-        rate = sum(run.queries[-1] for run in runs) / sum(run.seconds[-1] for run in runs)
-        note = f"batch {counted(name).batch}, {counted(name).form}"
-        record(f"{name}: the DE, beside the peers", peer, rate, "queries/s", baseline=True, note=note)
-    record(f"{name}: the DE, beside plain", "plain ONNX Runtime", plain, "images/s", baseline=True)
-    shares = f"cone {evaluations / seconds / plain:.2f}x, memo {queries / evaluations:.2f}x"
+def test_the_papers_de_in_queries_a_second(record, name):
+    """The sides take turns, so that a change in the machine's speed falls on all of them."""
+    model, network = named(name), counted(name)
+    images, labels = correctly_classified(model, IMAGES)
+    attack = functools.partial(opf.attack, model, strategy="de", stop="never", check_accuracy=False)
+    attack(images[:1], labels[:1], budget=400)
+    batch, _, plain = best_plain_batch(model, images[0], seconds=0.5)
+    queries, seconds, evaluations = Counter(), Counter(), 0
+    for turn in np.array_split(np.arange(len(images)), min(TURNS, len(images))):
+        took, results = measure(functools.partial(attack, images[turn], labels[turn]), 0, CLOCK)
+        seconds["ours"] += took
+        queries["ours"] += sum(result.queries for result in results)
+        evaluations += sum(result.evaluations for result in results)
+        seconds["plain"] += measure(plain, PLAIN_SECONDS, CLOCK).seconds
+        queries["plain"] += batch
+        for peer, attack_one in PEERS.items():
+            run = attack_one(network, images[turn[0]], int(labels[turn[0]]), PEER_GENERATIONS)
+            seconds[peer] += run.seconds[-1]
+            queries[peer] += run.queries[-1]
+    assert queries["ours"] == len(images) * opf.DE().default_budget
+    rates = {side: queries[side] / seconds[side] for side in seconds}
+    for peer in PEERS:
+        note = f"batch {network.batch}, {network.form}"
+        record(f"{name}: the DE, beside the peers", peer, rates[peer], "queries/s", baseline=True, note=note)
+    record(f"{name}: the DE, beside plain", "plain ONNX Runtime", rates["plain"], "images/s", baseline=True)
+    shares = f"cone {evaluations / seconds['ours'] / rates['plain']:.2f}x, memo {queries['ours'] / evaluations:.2f}x"
     for rival in "the peers", "plain":
-        note = f"{len(results)} images, {results.setup.fast_path.precision}; {shares}"
-        record(f"{name}: the DE, beside {rival}", "onepixel_fast", queries / seconds, "queries/s", note=note)
+        note = f"{len(images)} images, {results.setup.fast_path.precision}; {shares}"
+        record(f"{name}: the DE, beside {rival}", "onepixel_fast", rates["ours"], "queries/s", note=note)
 
 
 @slow
-def test_time_to_the_same_success(benchmark, record):
+def test_time_to_the_same_success(record):
     """Each side gets the least budget at which it fools as many images as the peer's whole run did."""
     attack = attacker("allconv", RACE_IMAGES)
-    runs = benchmark.pedantic(run_peer, (run_torchattacks, "allconv", RACE_IMAGES, STEPS, POPULATION))
+    pairs = zip(*correctly_classified(named("allconv"), RACE_IMAGES), strict=True)
+    runs = [run_torchattacks(counted("allconv"), image, int(label), STEPS, POPULATION) for image, label in pairs]
     if not (found := sorted(int(run.queries[-1]) for run in runs if run.fooled)):
         pytest.skip("The peer fools none of these images; raise ONEPIXEL_RACE_IMAGES.")
     group = f"allconv: {len(runs)} images, beside torchattacks with {POPULATION} members and {STEPS} steps"
