@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from onnxruntime.quantization import QuantFormat, quantize_static
+from onnxruntime.quantization import QuantType, quantize_static
 
 from benches.support import DEVICE, QUICK, THREADS, cifar10
 from models_onnx import FOLDER
@@ -39,12 +39,12 @@ def _flat_head(path: Path) -> Path:
 
 
 def _int8_resnet18(path: Path) -> Path:
-    """The given ResNet-18, quantised as ONNX Runtime's own guide has it."""
+    """The given ResNet-18, quantised with unsigned activations, which ONNX Runtime runs fastest on x86."""
     model = load_model(_GIVEN["resnet18"], device="cpu")
     batch = model.classifier.encoding(model.image_shape)(images_for(model, 8))
 
     calibration = SimpleNamespace(get_next=functools.partial(next, iter([{"image": batch}]), None))
-    quantize_static(_GIVEN["resnet18"], path, calibration, quant_format=QuantFormat.QDQ, per_channel=True)
+    quantize_static(_GIVEN["resnet18"], path, calibration, per_channel=True, activation_type=QuantType.QUInt8)
     return path
 
 
