@@ -186,12 +186,9 @@ def _fixed_batch(module: torch.nn.Module) -> int | None:
 
 @contextmanager
 def _without_tf32(device: str) -> Iterator[None]:
-    """torch refuses to read its older flags once the newer ones have been set, so these are used where it has them."""
+    """torch refuses to read its older flags once the newer ones have been set, so only these are used."""
     if device == "cpu":
         yield
-    elif not hasattr(torch.backends.cudnn, "conv"):
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            yield
     else:
         backends: Any = torch.backends
         before = [(flags, flags.fp32_precision) for flags in (backends.cudnn.conv, backends.cuda.matmul)]

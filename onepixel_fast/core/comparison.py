@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from onepixel_fast.core.curve import Curve
 from onepixel_fast.core.errors import InputError
@@ -15,13 +15,12 @@ from onepixel_fast.core.results import Results
 from onepixel_fast.core.summary import accuracies, by_image
 from onepixel_fast.core.words import counted, differences, html_table, text_table
 
-Value = TypeVar("Value")
 Pair = tuple[list[Result], list[Result]]  # one image's results in each run
 
 _CHANCE = 0.05
 
 
-class Both(NamedTuple, Generic[Value]):
+class Both[Value](NamedTuple):
     before: Value
     after: Value
 

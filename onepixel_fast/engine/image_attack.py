@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from onepixel_kernels.memo import Memo
 
 MEMO_BYTES = 16 * 2**20  # for each image
 CLEAN_CLASSES = 5
-
-Array = TypeVar("Array", bound=np.ndarray)
 
 
 def skip_case(case: Case) -> list[Result]:
@@ -197,6 +194,6 @@ def _check_class(what: str, index: int, classes: int) -> int:
     return int(index)
 
 
-def _read_only(array: Array) -> Array:
+def _read_only[Array: np.ndarray](array: Array) -> Array:
     """A copy that a custom strategy cannot change, by mistake or by setting its flag."""
     return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)  # type: ignore[return-value]

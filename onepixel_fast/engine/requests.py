@@ -1,7 +1,7 @@
 """How an image's work talks to the batcher. It is a generator that yields a request and is sent the scores."""
 
 from collections.abc import Generator
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 from onepixel_fast.core.edits import Edits, Scores
 from onepixel_fast.strategies.base import Screening
@@ -13,9 +13,8 @@ class Confirm(NamedTuple):
     candidates: Edits
 
 
-Request: TypeAlias = Edits | Confirm | Screening
-Outcome = TypeVar("Outcome")
-Steps: TypeAlias = Generator[Request, Scores, Outcome]
+type Request = Edits | Confirm | Screening
+type Steps[Outcome] = Generator[Request, Scores, Outcome]
 
 
 def confirm(edits: Edits) -> Steps[Scores]:

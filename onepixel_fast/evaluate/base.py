@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from onepixel_fast.classifiers.runtime import brief, out_of_memory
 from onepixel_fast.core.edits import Edits, Image, Scores
 
-Built = TypeVar("Built")
 Slots = NDArray[np.int32]  # (n,): which held image each candidate edits
 
 _HELD_BYTES = 400 * 2**20
@@ -52,7 +51,7 @@ class Fault(Declined):
         )
 
 
-def attempt(build: Callable[[], Built]) -> Built:
+def attempt[Built](build: Callable[[], Built]) -> Built:
     """A fast path is only an optimisation, so whatever goes wrong in building one declines it."""
     try:
         return build()

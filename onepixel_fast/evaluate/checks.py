@@ -5,7 +5,6 @@ import dataclasses
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from onepixel_fast.evaluate.dense import DensePath
 from onepixel_fast.evaluate.lanes import Pace
 from onepixel_fast.evaluate.timing import measure, warmed_scoring
 
-AnyPath = TypeVar("AnyPath", DensePath, ConePath)
+type AnyPath = DensePath | ConePath
 
 _CHECKED_PIXELS = 6
 _CHECKED_CHUNK = 256  # holds all the candidates, however much their edits weigh
@@ -58,7 +57,7 @@ class Check:
         self._precision = classifier.precision if classifier.device == "cuda" else classifier.dtype
         self.coarse = np.float16 in (classifier.precision, classifier.dtype)
 
-    def __call__(self, path: AnyPath, *, freed: bool = True) -> AnyPath:
+    def __call__[Checked: AnyPath](self, path: Checked, *, freed: bool = True) -> Checked:
         """A graph whose batch was `freed` must get the candidates together, even if its own chunks are smaller."""
         if isinstance(path, ConePath) and path.painter:  # which would otherwise take these candidates from the cone
             self(path.painter)
@@ -129,11 +128,11 @@ def _anchored(log_odds: Scores) -> Scores:
     return _resolved(np.stack([np.zeros(log_odds.size), log_odds.ravel()], axis=1))
 
 
-def faster(cone: ConePath, rival: ConePath | DensePath) -> bool:
+def faster(cone: ConePath, rival: AnyPath) -> bool:
     # A thread's own clock ignores other programs, but it cannot see a GPU.
     clock = time.thread_time if cone.device == "cpu" else time.perf_counter
 
-    def timings(path: ConePath | DensePath) -> Iterator[float]:
+    def timings(path: AnyPath) -> Iterator[float]:
         evaluator = dataclasses.replace(path, pace=path.pace._replace(threads=1)).evaluator(1)  # type: ignore[type-var]
         edits = random_edits(path.shape, path.pace.chunk, cone.pixels)
         score = warmed_scoring(evaluator, probe_images(path.shape)[0], edits)

@@ -9,16 +9,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from onepixel_fast.classifiers.runtime import out_of_memory, padded_size
 from onepixel_fast.core.edits import Edits, Scores
 from onepixel_fast.evaluate.base import Slots
-
-State = TypeVar("State")
-Job = TypeVar("Job")
 
 
 class Pace(NamedTuple):
@@ -33,7 +30,7 @@ class Pace(NamedTuple):
         return self.threads * self.chunk
 
 
-class Lanes(Generic[State]):
+class Lanes[State]:
     """Worker threads, the caller among them, each with its own scratch state."""
 
     def __init__(self, pace: Pace, make_state: Callable[[], State]) -> None:
@@ -42,7 +39,7 @@ class Lanes(Generic[State]):
         self._states: list[State] = []
         self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a forked child has none of its parent's threads
 
-    def each(self, work: Callable[[State, Job], None], jobs: Sequence[Job]) -> None:
+    def each[Job](self, work: Callable[[State, Job], None], jobs: Sequence[Job]) -> None:
         queue = deque(jobs)
 
         def drain(state: State) -> None:
@@ -100,7 +97,7 @@ class Lanes(Generic[State]):
         return [range(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
 
 
-def _next(queue: deque[Job]) -> Job | None:
+def _next[Job](queue: deque[Job]) -> Job | None:
     try:
         return queue.popleft()
     except IndexError:

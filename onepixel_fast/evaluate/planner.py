@@ -8,12 +8,12 @@ from typing import Literal
 
 from onepixel_fast.classifiers.onnx_classifier import OnnxClassifier
 from onepixel_fast.core.edits import ImageShape
-from onepixel_fast.evaluate.base import Built, Declined, Fault, attempt
+from onepixel_fast.evaluate.base import Declined, Fault, attempt
 from onepixel_fast.evaluate.checks import AnyPath, Check, check_screen, faster
 from onepixel_fast.evaluate.cone.evaluator import ConePath
 from onepixel_fast.evaluate.cone.pool import CleanRun
 from onepixel_fast.evaluate.cone.rewrite import Rewrite
-from onepixel_fast.evaluate.dense import DensePath, through_classifier
+from onepixel_fast.evaluate.dense import through_classifier
 from onepixel_fast.evaluate.paths import Simplified, through_original
 from onepixel_fast.evaluate.plan import Plan
 from onepixel_fast.evaluate.screen import Screen
@@ -70,12 +70,12 @@ class Planner:
             self._precision(path),
         )
 
-    def _precision(self, path: DensePath | ConePath) -> Literal["exact", "8-bit", "TF32"]:
+    def _precision(self, path: AnyPath) -> Literal["exact", "8-bit", "TF32"]:
         if isinstance(path, ConePath) and path.rounds:
             return "8-bit"
         return "TF32" if self._tf32 and path is not self._spare else "exact"
 
-    def _path(self) -> DensePath | ConePath:
+    def _path(self) -> AnyPath:
         classifier, shape, pace = self._classifier, self._shape, None
         try:
             if classifier.batch_dependent:
@@ -100,7 +100,9 @@ class Planner:
         except Declined:
             return self._spare
 
-    def _proven(self, simplified: Simplified, build: Callable[[Simplified], AnyPath], freed: bool = True) -> AnyPath:
+    def _proven[Built: AnyPath](
+        self, simplified: Simplified, build: Callable[[Simplified], Built], freed: bool = True
+    ) -> Built:
         """TF32 would blur what the check looks for, so the same graph is first opened and checked without it."""
         full = simplified.in_full_precision()
         if full is not simplified:
@@ -108,7 +110,7 @@ class Planner:
             return build(simplified)
         return self._check(build(simplified), freed=freed)
 
-    def _fastest(self, simplified: Simplified) -> DensePath | ConePath:
+    def _fastest(self, simplified: Simplified) -> AnyPath:
         if self._check.coarse:
             with contextlib.suppress(Declined):
                 attempt(lambda: self._check.sharpen(simplified.in_full_precision().dense()))
@@ -166,7 +168,7 @@ class Planner:
             return None
         return rewritten
 
-    def _whole_maps(self, simplified: Simplified) -> DensePath | ConePath:
+    def _whole_maps(self, simplified: Simplified) -> AnyPath:
         self._freed = True
         if simplified.painting:
             with contextlib.suppress(Declined):
@@ -206,7 +208,7 @@ class Planner:
         self._screen_costs = tuple(each.cost / twin.cost for each in paying)
         return clean if twin is simplified else None
 
-    def _attempt(self, build: Callable[[], Built]) -> Built:
+    def _attempt[Built](self, build: Callable[[], Built]) -> Built:
         try:
             return attempt(build)
         except Fault as fault:

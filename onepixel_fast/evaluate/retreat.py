@@ -2,17 +2,14 @@
 
 import logging
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from onepixel_fast.classifiers.runtime import out_of_memory
 from onepixel_fast.core.edits import Edits, Image, Scores
 from onepixel_fast.evaluate.base import Evaluator, Slots
 from onepixel_fast.evaluate.dense import DensePath
 
-Fast = TypeVar("Fast", bound=Evaluator)
 
-
-class Retreating(Generic[Fast]):
+class Retreating[Fast: Evaluator]:
     """The fast evaluator shrinks its own runs. This takes over where even one image or candidate does not fit."""
 
     def __init__(self, make: Callable[[int], Fast], spare: DensePath, slots: int, least: int) -> None:

@@ -2,23 +2,24 @@
 
 import time
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from onepixel_fast.core.edits import Edits, Image
 from onepixel_fast.evaluate.base import Evaluator
 
-Answer = TypeVar("Answer")
 Clock = Callable[[], float]
 
 
-class Timing(NamedTuple, Generic[Answer]):
+class Timing[Answer](NamedTuple):
     seconds: float  # of one call, on average
     answer: Answer  # of the last
 
 
-def measure(call: Callable[[], Answer], at_least: float = 0, clock: Clock = time.perf_counter) -> Timing[Answer]:
+def measure[Answer](
+    call: Callable[[], Answer], at_least: float = 0, clock: Clock = time.perf_counter
+) -> Timing[Answer]:
     """Call it once, and again until `at_least` seconds have passed."""
     start, calls, answer = clock(), 1, call()
     while (elapsed := clock() - start) < at_least:

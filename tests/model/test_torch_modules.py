@@ -49,9 +49,10 @@ def test_a_module_gets_the_cone():
     assert model.plan(model.image_shape, 1).kind == "cone"
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:`torch.jit")
 def test_a_torchscript_module():
-    model = load_model(torch.jit.trace(NET, torch.zeros(1, 3, 9, 7)))
+    """torch 2.16 has no public way to make one, and earlier versions do."""
+    model = load_model(torch.jit._trace.trace(NET, torch.zeros(1, 3, 9, 7)))
     assert_answers_as(model, NET)
     assert model.files()
 

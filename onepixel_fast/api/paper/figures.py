@@ -103,7 +103,7 @@ def _pairs(panels: list[Panel]) -> Figure:
     figure, cells = _grid(panels, 3.8)
     for axes, results in cells:
         counts, names = metrics.class_pairs(results, _CLASSES), _class_names(results)
-        most = max(counts.max(), 1)
+        most = max(int(counts.max()), 1)
         axes.imshow(counts, cmap="Reds", vmin=0, vmax=most)
         for (row, column), count in np.ndenumerate(counts):
             if count:

@@ -121,19 +121,19 @@ class _SelfIndexed(ConeEvaluator):
 
     def _scores(self, slots: Slots, edits: Edits) -> Scores:
         path, (edits, counts) = self._path, live_edits(self._pool.images, slots, edits)
-        if (most := counts.max()) <= path.pixels:
+        if (most := int(counts.max())) <= path.pixels:
             return self._score_alike(slots, edits, most)
 
         def score(group: int, rows: NDArray[np.intp]) -> Scores:
             evaluator = self._painter if group == 2 and self._painter else self
-            return evaluator._score_alike(slots[rows], edits[rows], counts[rows].max())
+            return evaluator._score_alike(slots[rows], edits[rows], int(counts[rows].max()))
 
         # A run's candidates all cost as much as the one with most edits.
         groups = np.searchsorted([path.pixels, max(path.pixels, path.most_pixels)], counts)
         return _by_group(groups, score)
 
     def _score_alike(self, slots: Slots, edits: Edits, count: int) -> Scores:
-        path, count = self._path, max(int(count), 1)
+        path, count = self._path, max(count, 1)
         weight = max(1, count / path.pixels * path.sparse, count**2 * (path.pair_weight or 0))
         return self._lanes.scores(self._score_chunk, slots, edits[:, :count], weight)
 

@@ -5,7 +5,7 @@ A move is one edit. A base is the edits that stay fixed while a round tries move
 
 from collections.abc import Generator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,7 @@ from onepixel_fast.strategies.guided.aim import Aim, Focus, Leads, Values
 from onepixel_kernels.moves import MoveIndex, best_per_pixel, mean_distances
 from onepixel_kernels.ranking import Ranking
 
-T = TypeVar("T")
-Rounds = Generator[Edits | Screening, Scores, T]  # yields rounds, is sent their scores, and returns what it found
+type Rounds[Found] = Generator[Edits | Screening, Scores, Found]  # yields rounds, and is sent their scores
 
 FIRST_ROUND, LAST_ROUND = 8, 64
 REREAD = 12_000  # answers

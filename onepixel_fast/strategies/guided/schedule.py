@@ -284,7 +284,7 @@ def sweep_grids(explorer: Explorer, base: Base, most_tried: int) -> Rounds[None]
     Earlier searches' moves count toward `most_tried`, so that an image is swept once for all its targets.
     """
     positions = promising(explorer, base.tried.all())[:, :2]
-    record = explorer.aim.value(base.tried.all().leads).max(initial=-np.inf)
+    record: float = explorer.aim.value(base.tried.all().leads).max(initial=-np.inf)
     for colours in grids(explorer.image.shape[2], len(explorer.pixels)):
         for first in range(0, len(positions) * len(colours), GRID_ROUND):
             if len(base.tried) >= most_tried:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -14,8 +14,6 @@ from onepixel_fast.evaluate.cone.geometry import Region
 from onepixel_fast.evaluate.cone.patch import Patch, Rows
 from onepixel_fast.evaluate.graph.nodes import attribute, constant, static_shape
 
-AnyRows = TypeVar("AnyRows", bound=Rows)
-
 # Applying these to clean rows again costs no more than fetching them, and saves keeping another map.
 CHEAP = {"Relu", "LeakyRelu", "Clip", "Neg"}
 UNARY = CHEAP | {
@@ -25,7 +23,7 @@ UNARY = CHEAP | {
 BROADCASTING = {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "Min", "Max", "Sum"}
 
 
-def unary(node: ir.Node, x: AnyRows) -> AnyRows:
+def unary[AnyRows: Rows](node: ir.Node, x: AnyRows) -> AnyRows:
     trace = x.trace
 
     def apply(rows: ir.Value) -> ir.Value:
@@ -61,7 +59,7 @@ def batch_norm(node: ir.Node, x: Patch) -> Patch:
     return x.like(node.outputs[0], new=new)
 
 
-def layer_norm(node: ir.Node, x: AnyRows) -> AnyRows:
+def layer_norm[AnyRows: Rows](node: ir.Node, x: AnyRows) -> AnyRows:
     last = len(x.shape) - 1
     if not along_last_axis(x) or attribute(node, "axis", -1) not in (-1, last):
         raise Declined("it normalises over positions")
