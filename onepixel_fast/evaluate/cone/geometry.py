@@ -110,12 +110,15 @@ def expected_count(y_reach: Reach, x_reach: Reach, pixels: int) -> float:
     return float((1 - (1 - np.outer(y_reach.mean(axis=0), x_reach.mean(axis=0))) ** pixels).sum())
 
 
-def _carried(centres: Centres, table: Table) -> Centres:
-    """A table is `start + stride * position + dilation * tap`, but for its edges, which medians ignore."""
+def origin(table: Table, stride: float, dilation: float) -> float:
+    """A table is `origin + stride * position + dilation * tap`, but for its edges, which medians ignore."""
     positions, taps = np.nonzero(table >= 0)
+    return float(np.median(table[positions, taps] - stride * positions - dilation * taps)) if len(taps) else 0
+
+
+def _carried(centres: Centres, table: Table) -> Centres:
     stride, dilation = _step(table), _step(table.T)
-    start = np.median(table[positions, taps] - stride * positions - dilation * taps) if len(taps) else 0
-    return (centres - start - dilation * (table.shape[1] - 1) / 2) / stride
+    return (centres - origin(table, stride, dilation) - dilation * (table.shape[1] - 1) / 2) / stride
 
 
 def _step(table: Table) -> float:

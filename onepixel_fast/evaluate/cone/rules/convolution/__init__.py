@@ -8,15 +8,22 @@ from numpy.typing import NDArray
 
 from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
-from onepixel_fast.evaluate.cone.patch import Patch
+from onepixel_fast.evaluate.cone.patch import Patch, Rows
 from onepixel_fast.evaluate.cone.products import emit_rounded_product, precisions, rounded_product_cost
-from onepixel_fast.evaluate.cone.rules.convolution import blockwise, crosswise, gathering, scattering, winograd
+from onepixel_fast.evaluate.cone.rules.convolution import (
+    blockwise,
+    crosswise,
+    gathering,
+    scattering,
+    windowed,
+    winograd,
+)
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution
-from onepixel_fast.evaluate.cone.rules.elementwise import AnyRows, along_last_axis
+from onepixel_fast.evaluate.cone.rules.elementwise import along_last_axis
 from onepixel_fast.evaluate.cone.rules.windows import sliding_window
 from onepixel_fast.evaluate.graph.nodes import attribute, constant
 
-FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms, blockwise.forms)
+FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms, blockwise.forms, windowed.forms)
 
 
 def conv(node: ir.Node, x: Patch) -> Patch:
@@ -35,14 +42,14 @@ def conv(node: ir.Node, x: Patch) -> Patch:
     return y
 
 
-def channel_matmul(node: ir.Node, x: AnyRows) -> AnyRows:
+def channel_matmul[AnyRows: Rows](node: ir.Node, x: AnyRows) -> AnyRows:
     weights = constant(node, 1)
     if not along_last_axis(x) or weights.ndim != 2:
         raise Declined("it mixes positions")
     return per_position(node, x, weights, None)
 
 
-def per_position(node: ir.Node, x: AnyRows, weights: NDArray[Any], bias: NDArray[Any] | None) -> AnyRows:
+def per_position[AnyRows: Rows](node: ir.Node, x: AnyRows, weights: NDArray[Any], bias: NDArray[Any] | None) -> AnyRows:
     trace, (depth, width) = x.trace, weights.shape
     in_float = trace.costs.multiply(x.count, depth, width)
     in_bytes, around = rounded_product_cost(trace, x.count, depth, width)

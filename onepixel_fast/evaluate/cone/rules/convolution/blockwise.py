@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onepixel_fast.evaluate.cone.geometry import Region, Table, Window
+from onepixel_fast.evaluate.cone.geometry import Region, Table, Window, origin
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution, Form
 from onepixel_kernels.cone import Link
 
@@ -69,8 +69,7 @@ def _axis(table: Table, inputs: Table, outputs: Table, size: int, stride: int, d
     live = outputs[:, 1] > outputs[:, 0]
     if not live.any():
         return None
-    positions, taps = np.nonzero(table >= 0)
-    start = int(table[positions[0], taps[0]] - stride * positions[0] - dilation * taps[0])
+    start = int(origin(table, stride, dilation))
     side, kernel = int(np.diff(outputs).max()), table.shape[1]
     firsts = np.minimum(outputs[:, 0], len(table) - side)
     relative = (inputs - (start + stride * firsts)[:, None])[live]
