@@ -16,8 +16,6 @@ JOBS = {
     "allconv, de, 3 pixels": {"strategy": "de", "pixels": 3, "budget": 2400},
     "allconv, random": {"strategy": "random", "budget": 1000},
     "allconv, sparse-rs, 3 pixels": {"strategy": "sparse-rs", "pixels": 3, "budget": 500},
-    "resnet18, guided, 5 pixels": {"pixels": 5, "budget": 300},
-    "resnet18, guided, 20 pixels": {"pixels": 20, "budget": 300},
     "resnet18, screened, 10 pixels": {"strategy": "screened", "pixels": 10, "budget": 30},
 }
 

@@ -65,13 +65,14 @@ class Settings:
         return 1 if self.strategy.moves_one_pixel else self.pixels
 
     def plan(self, model: Model, shape: ImageShape) -> Plan:
-        exact = self.precision == "exact" or (model.device == "cpu" and not self._gains_from_8_bits(shape))
+        exact = self.precision == "exact" or (model.device == "cpu" and not self._gains_from_8_bits)
         return model.plan(shape, self.moved_pixels, exact=exact, screened=isinstance(self.strategy, Screened))
 
-    def _gains_from_8_bits(self, shape: ImageShape) -> bool:
-        """As measured. On a small image, a search that climbs from base to base is hardly faster, and finds less."""
+    @property
+    def _gains_from_8_bits(self) -> bool:
+        """As measured. A search that climbs from base to base finds less with them."""
         climbs = type(self.strategy) is Guided and self.pixels > 1
-        return type(self.strategy) in STRATEGIES.values() and not (climbs and shape.is_small)
+        return type(self.strategy) in STRATEGIES.values() and not climbs
 
     def may_improve(self, result: Result) -> bool:
         """Whether this budget could better a result of an earlier search."""

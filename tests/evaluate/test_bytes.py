@@ -98,7 +98,7 @@ def test_a_run_searches_in_8_bits_says_so_and_shows_the_models_own_scores(allcon
         assert result.label_probability == pytest.approx(row[result.label], rel=1e-4)
 
 
-def test_exact_precision_custom_strategies_climbs_on_small_images_and_predict_edits_do_not_round(allconv):
+def test_exact_precision_custom_strategies_climbs_and_predict_edits_do_not_round(allconv):
     class Mine(opf.DE):
         pass
 
