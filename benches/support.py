@@ -94,7 +94,7 @@ class Figure:
     baseline: bool
     note: str
 
-    def gain_over(self, other: "Figure") -> float:
+    def gain_over(self, other: Figure) -> float:
         return other.value / self.value if self.unit == "s" else self.value / other.value
 
 

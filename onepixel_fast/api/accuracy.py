@@ -129,7 +129,7 @@ class Sample:
         better = [preset for preset in found if (preset.accuracy.value or 0) > floor]
         return sorted(better, key=lambda preset: -(preset.accuracy.value or 0))
 
-    def _extend(self, trial: "_Trial", kept: Image, positions: list[int]) -> None:
+    def _extend(self, trial: _Trial, kept: Image, positions: list[int]) -> None:
         classes = self._classifier.class_count or 0
         for at, scores in zip(positions, trial.classifier.scores(kept[positions]), strict=True):
             trial.answers[at] = self._rule.answer_if_sound(scores)

@@ -29,7 +29,7 @@ from onepixel_fast.runs import keeps_input_order, open_run
 from onepixel_fast.runs.given import Given
 
 Folder = str | PathLike[str]
-Searcher = Callable[[Model, Iterable[Case], Settings, Pulse], Generator[Finished, None, None]]
+Searcher = Callable[[Model, Iterable[Case], Settings, Pulse], Generator[Finished]]
 
 _LARGE_BYTES = 2**22
 
@@ -110,7 +110,7 @@ class Job:
         limit: int | None,
         check_accuracy: bool,
         out: Folder | None,
-    ) -> "Job":
+    ) -> Job:
         model = as_model(model)
         cases = cases_for(model, images, labels, target=target, mask=mask, space=settings.space).first(limit)
         in_folders = cases.source.kind == "folder" and cases.source.labels is not None

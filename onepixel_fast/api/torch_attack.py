@@ -94,7 +94,7 @@ class TorchAttack:
         )
         return adversarial
 
-    def _copy_for(self, shape: ImageShape) -> "_Copy":
+    def _copy_for(self, shape: ImageShape) -> _Copy:
         if shape not in self._copies or self._copies[shape].is_stale():
             self._copies = {size: copy for size, copy in self._copies.items() if size != shape and not copy.is_stale()}
             self._copies[shape] = _Copy(self.net, shape, _pick(self._options, _LOADING))

@@ -38,7 +38,7 @@ class Classifier(ABC):
     revealed: Revealed | None = None  # for a model that may not give every score
     _most_that_fit: int | None = None  # in one call, once memory has run out
 
-    def prepare(self, shape: ImageShape) -> "Classifier":
+    def prepare(self, shape: ImageShape) -> Classifier:
         """The classifier that serves images of this shape, with all that can be known of it settled."""
         if self.image_shape not in (None, shape):
             raise InputError(

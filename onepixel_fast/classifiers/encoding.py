@@ -35,9 +35,7 @@ class Preprocessing:
     bgr: bool = False
 
     @classmethod
-    def of(
-        cls, scale: float = 1 / 255, mean: PerChannel = 0, std: PerChannel = 1, bgr: bool = False
-    ) -> "Preprocessing":
+    def of(cls, scale: float = 1 / 255, mean: PerChannel = 0, std: PerChannel = 1, bgr: bool = False) -> Preprocessing:
         scales, means, stds = _numbers("scale", scale, (1,)), _numbers("mean", mean), _numbers("std", std)
         for name, values in (("scale", scales), ("std", stds)):
             if 0 in values:
@@ -87,7 +85,7 @@ class Encoding:
         channels_first: bool,
         dtype: DTypeLike,
         quantisation: Quantisation | None = None,
-    ) -> "Encoding":
+    ) -> Encoding:
         order = tuple(range(channels))[:: -1 if preprocessing.bgr else 1]
         return cls(shape, channels_first, order, preprocessing.table(channels, dtype, quantisation))
 
@@ -99,7 +97,7 @@ class Encoding:
 def _numbers(name: str, given: PerChannel, counts: tuple[int, ...] = (1, 3)) -> tuple[float, ...]:
     try:
         values = np.asarray(given, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(0)
     if len(values) not in counts or not np.isfinite(values).all():
         wanted = "one finite number, or one for each of 3 channels" if 3 in counts else "one finite number"

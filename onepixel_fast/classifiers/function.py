@@ -101,7 +101,7 @@ class AnsweringClassifier(Classifier):
             return self.revealed.from_dicts(answer)
         try:
             array = np.asarray(answer)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             array = np.asarray(None)
         kind = array.dtype.kind
         if array.size == n and (kind in "biuUS" or (kind == "O" and listed)):

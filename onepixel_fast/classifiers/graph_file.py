@@ -33,7 +33,7 @@ class GraphFile:
     quantises_over_batch: bool
     draws_random_numbers: bool
 
-    def copied_to(self, folder: Path) -> "GraphFile":
+    def copied_to(self, folder: Path) -> GraphFile:
         for file in (self.path, *self.side_files):
             copy = folder / file.relative_to(self.path.parent)
             copy.parent.mkdir(parents=True, exist_ok=True)

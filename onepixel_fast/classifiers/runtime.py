@@ -22,7 +22,7 @@ _KEPT_SHAPES = 8  # a convolution on CUDA keeps cuDNN's plans for this many
 
 def usable_cpus() -> int:
     """The CPUs that this process may use, within its affinity and its container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = os.process_cpu_count() or 1
     if _CPU_QUOTA.exists():
         quota, period = _CPU_QUOTA.read_text().split()
         if quota != "max":
@@ -37,8 +37,8 @@ def open_session(
     threads: int,
     tf32: bool = False,
     channels_last: bool = False,
-    configure: Callable[["ort.SessionOptions"], None] | None = None,
-) -> "ort.InferenceSession":
+    configure: Callable[[ort.SessionOptions], None] | None = None,
+) -> ort.InferenceSession:
     """A silent session on exactly this device, for a file or a serialised graph.
 
     `channels_last` suits cuDNN, but sends any arithmetic on shapes to the GPU and back.
@@ -65,13 +65,13 @@ def open_session(
     return session
 
 
-def operators_on_cpu(session: "ort.InferenceSession") -> Counter[str]:
+def operators_on_cpu(session: ort.InferenceSession) -> Counter[str]:
     """A CUDA session hands operators that have no CUDA kernel to the CPU, and says nothing."""
     parts = session.get_provider_graph_assignment_info()
     return Counter(node.op_type for part in parts if part.ep_name == _CPU for node in part.get_nodes())
 
 
-def stranded_operators(session: "ort.InferenceSession", graph: "ir.Graph") -> list[str]:
+def stranded_operators(session: ort.InferenceSession, graph: ir.Graph) -> list[str]:
     """Those on the CPU that make data cross the bus. Arithmetic on shapes belongs there."""
     data, on_shapes = {value for value in graph.inputs if value.const_value is None}, Counter[str]()
     for node in graph.all_nodes():

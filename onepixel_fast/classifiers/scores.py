@@ -47,7 +47,7 @@ def as_rows(raw: Any, n: int) -> NDArray[Any]:
     """The output as `(n, outputs)`, from `(n, K, 1, 1)`, `(n,)` or one image's `(K,)`."""
     try:
         array = np.asarray(raw)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.asarray(None)
     if array.dtype.kind not in "fiu":
         raise InputError(f"The model returned a {type(raw).__name__} that is not an array of scores (images, classes).")

@@ -48,7 +48,7 @@ def command(
     runs.run("attack", "Attacking", **options)
 
 
-def _strategy(name: str | None, **de_settings: int | None) -> "str | opf.DE":
+def _strategy(name: str | None, **de_settings: int | None) -> str | opf.DE:
     given = {setting: value for setting, value in de_settings.items() if value is not None}
     if not given:
         return name or "guided"

@@ -29,7 +29,7 @@ def command(
     typer.echo(f"Report: {out / 'report.html'}")
 
 
-def _row(results: "opf.Results", result: "opf.Result") -> tuple[str, ...]:
+def _row(results: opf.Results, result: opf.Result) -> tuple[str, ...]:
     row, column, *colour = result.edits[0].tolist()
     return (
         result.id,

@@ -65,7 +65,7 @@ class ModelOptions:
     device: Device = "auto"
     threads: Threads = None
 
-    def load(self, source: str) -> "opf.Model":
+    def load(self, source: str) -> opf.Model:
         return opf.load_model(source, **self.given())
 
     def given(self) -> dict[str, Any]:
@@ -101,5 +101,5 @@ def _numbers(option: str, text: str) -> tuple[float, ...]:
     try:
         fractions = [part.partition("/") for part in re.split(r"[,\s]+", text.strip("[]() ,"))]
         return tuple(float(above) / float(below if slash else 1) for above, slash, below in fractions)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise InputError(f"--{option} is {text!r}; give numbers with commas between them.") from None

@@ -31,10 +31,10 @@ def progress_bar(title: str, unit: str = "images") -> Iterator[Callable[[int, in
 
 
 @contextmanager
-def work_bar(title: str) -> Iterator[Callable[["opf.Work"], None]]:
+def work_bar(title: str) -> Iterator[Callable[[opf.Work], None]]:
     with _display(title) as show:
 
-        def watch(work: "opf.Work") -> None:
+        def watch(work: opf.Work) -> None:
             stage = f" in pass {work.number} of {work.passes}" * (work.passes > 1)
             text = f"{work.images:,}/{work.images_in_all:,} images{stage}, {work.queries:,} queries"
             show(work.share, text, work.seconds_left)

@@ -78,7 +78,7 @@ def _rate(text: str) -> float:
     return rate
 
 
-def _name_unused_images(results: "opf.Results") -> None:
+def _name_unused_images(results: opf.Results) -> None:
     unused = {result.id: result.reason for result in results if result.status == "skipped" and not result.clean_classes}
     if unused:
         typer.echo(f"Images skipped because they could not be used: {len(unused):,}")

@@ -49,7 +49,7 @@ class Curve(Mapping[int, Rate]):
         return self.pixels
 
     @cached_property
-    def half_effort(self) -> "Curve":
+    def half_effort(self) -> Curve:
         """The curve as it stood halfway through each search. A wide gap says that a larger budget would raise it."""
         return Curve(self._attacked, self._setup, half_effort=True)
 

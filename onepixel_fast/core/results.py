@@ -43,8 +43,8 @@ class Results(Sequence[Result]):
     @overload
     def __getitem__(self, position: int) -> Result: ...
     @overload
-    def __getitem__(self, position: slice) -> "Results": ...
-    def __getitem__(self, position: int | slice) -> "Result | Results":
+    def __getitem__(self, position: slice) -> Results: ...
+    def __getitem__(self, position: int | slice) -> Result | Results:
         if not isinstance(position, slice):
             return self._results[position]
         part = Results((), self.classes, setup=self.setup, hashes=self.hashes, masks=self.masks)

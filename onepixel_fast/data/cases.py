@@ -67,7 +67,7 @@ class Cases(Sequence[Case]):
 
         return np.argsort([turn(group) for group in groups], kind="stable")[: len(self)].tolist()
 
-    def first(self, limit: int | None) -> "Cases":
+    def first(self, limit: int | None) -> Cases:
         return replace(self, limit=None if limit is None else check_count("limit", limit, 1))
 
     def blank(self) -> Image:

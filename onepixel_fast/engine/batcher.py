@@ -34,7 +34,7 @@ BYTES_PER_PIXEL = 48  # of a live image: its copies and masks, and a search's pe
 
 def run_cases(
     model: Model, cases: Iterable[Case], settings: Settings, pulse: Pulse | None = None
-) -> Generator[Finished, None, None]:
+) -> Generator[Finished]:
     """Attack each case, reading them only as there is room, and yield them as they finish."""
     batcher: Batcher | None = None
     for case in cases:

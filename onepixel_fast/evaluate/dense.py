@@ -28,7 +28,7 @@ class DensePath:
     def usual_slots(self) -> int:
         return slots_for(math.prod(self.shape) * self.encoding.table.itemsize)
 
-    def evaluator(self, slots: int | None = None) -> "DenseEvaluator":
+    def evaluator(self, slots: int | None = None) -> DenseEvaluator:
         return DenseEvaluator(self, slots or self.usual_slots)
 
 

@@ -78,7 +78,7 @@ class Simplified:
         self.cost = max(sum(map(self._costs.dense, graph)) / self._batch, 1)  # estimated nanoseconds of a plain pass
         free_batch(graph, self._batch)
 
-    def in_full_precision(self) -> "Simplified":
+    def in_full_precision(self) -> Simplified:
         """The same graph, for sessions that never multiply in TF32."""
         if self._exact or self.device == "cpu":
             return self

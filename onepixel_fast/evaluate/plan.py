@@ -19,7 +19,7 @@ _BYTE_ERROR = 0.15  # the most that is expected, as a share of an edit's effect
 
 @dataclass(frozen=True)
 class Plan:
-    path: "DensePath | ConePath"
+    path: DensePath | ConePath
     spare: DensePath  # the untouched model, for when memory runs out
     notes: dict[str, str]  # for people to read
     reason: str | None = None  # why there is no cone
@@ -47,7 +47,7 @@ class Plan:
     def on_gpu(self) -> bool:
         return self.path.pace.pad
 
-    def for_blocks(self, block: int) -> "Plan":
+    def for_blocks(self, block: int) -> Plan:
         """For edits that come in blocks of this many neighbouring pixels."""
         path = self.path if isinstance(self.path, DensePath) else self.path.for_blocks(block)
         return replace(self, path=path, screen=self.screen and self.screen.for_blocks(block))

@@ -1,7 +1,5 @@
 """The screen: cones that may not grow past a window. Their scores only rank moves, at a fraction of the cost."""
 
-from __future__ import annotations
-
 import copy
 import logging
 import threading

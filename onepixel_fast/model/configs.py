@@ -125,7 +125,7 @@ def _metadata(model: Path) -> dict[str, str]:
 
     try:
         entries = onnx.load(model, "protobuf", load_external_data=False).metadata_props
-    except (OSError, DecodeError):
+    except OSError, DecodeError:
         return {}  # loading the graph says what is wrong with the file
     return {entry.key: entry.value for entry in entries}
 

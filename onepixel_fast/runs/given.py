@@ -51,10 +51,10 @@ class Given(NamedTuple):
         try:
             packed = zlib.decompressobj().decompress(base64.b64decode(self.mask), height * width)
             return np.unpackbits(np.frombuffer(packed, np.uint8))[: height * width].reshape(height, width).astype(bool)
-        except (ValueError, TypeError, zlib.error):
+        except ValueError, TypeError, zlib.error:
             raise InputError(f"a mask in {JOURNAL} is damaged; delete its line, and the attack will redo it") from None
 
-    def difference(self, now: "Given") -> str | None:
+    def difference(self, now: Given) -> str | None:
         """An image that cannot be read just now is taken to be as it was."""
         if now.image_sha256 is None:
             now = now._replace(image_sha256=self.image_sha256, image_shape=self.image_shape)

@@ -50,7 +50,7 @@ def read_journal(lines: Iterable[bytes], path: Path, manifest: Manifest) -> Jour
             raise _damaged(path, unreadable, "it is not JSON")
         try:
             record = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             unreadable = number
             continue
         try:

@@ -53,7 +53,7 @@ class Manifest:
             stored = json.loads(path.read_bytes())
             version = stored["format_version"]
             stored = manifest_from_version_1(stored) if version == 1 else stored
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             raise _damaged(path, "it is not the JSON of a run") from None
         if type(version) is int and version > FORMAT_VERSION:
             raise InputError(
@@ -75,7 +75,7 @@ class Manifest:
         with replacing(folder / MANIFEST) as file:
             file.write(json.dumps({"format_version": FORMAT_VERSION} | asdict(self), indent=2) + "\n")
 
-    def differences(self, now: "Manifest") -> list[str]:
+    def differences(self, now: Manifest) -> list[str]:
         """What stops this stored run from being resumed as `now`."""
         raised = ("budget",) if now.settings["budget"] > self.settings["budget"] else ()
         old = self.format_version == 1

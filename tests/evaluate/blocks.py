@@ -16,7 +16,7 @@ def _window(net, x, *, pool=False):
     style = pick(net, "pads", "pads", "SAME_UPPER", "SAME_LOWER", "VALID")
     if style != "pads":
         if pool:  # the runtime pools most maps only up to this stride; wider ones have their own test
-            window["strides"] = list(map(min, window["strides"], kernel))
+            window["strides"] = list(map(min, window["strides"], kernel, strict=True))
         return kernel, window | {"auto_pad": style}
     pads = [int(net.rng.integers(size + (not pool))) for size in kernel * 2]
     extra = (

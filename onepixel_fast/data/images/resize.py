@@ -56,7 +56,7 @@ class Resize:
         return {"mode": self.mode, "filter": self.filter, "crop_fraction": self.crop_fraction, **rounding}
 
     @classmethod
-    def from_description(cls, description: Mapping[str, Any]) -> "Resize":
+    def from_description(cls, description: Mapping[str, Any]) -> Resize:
         mode, filter_name, fraction = (description[key] for key in ("mode", "filter", "crop_fraction"))
         return cls(mode, filter_name, fraction, stated=True, rounding=description.get("rounding", "version 1"))
 

@@ -54,7 +54,7 @@ def printed_names(text: str, source: str) -> tuple[str, ...]:
         try:
             with warnings.catch_warnings(action="ignore"):
                 values = ast.literal_eval(printed)  # reads constants, and runs nothing
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             raise InputError(
                 f"{source} is not valid JSON ({error}), nor a printed list or dict; give one class name a line."
             ) from error

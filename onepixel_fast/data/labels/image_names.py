@@ -118,7 +118,7 @@ class ImageFinder:
         for parent in self._folder.parents[:3]:
             try:
                 return not filecmp.cmp(parent / name.replace("\\", "/"), self._folder / self._ids[index])
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 continue
         return False
 

@@ -62,7 +62,7 @@ def read_text(path: Path) -> str:
     return _without_markdown(text.replace("\N{NO-BREAK SPACE}", " ").replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def _is_jumbled(text: "CharsetMatch") -> bool:
+def _is_jumbled(text: CharsetMatch) -> bool:
     return text.encoding == "cp1252" and (text.chaos > 0.2 or bool(re.search(r"[^\0-\x7f\xa0]{3}", str(text))))
 
 

@@ -37,7 +37,7 @@ class Cluster(ExitStack):
 
     def run_cases(
         self, model: Model, cases: Iterable[Case], settings: Settings, pulse: Pulse | None = None
-    ) -> Generator[Finished, None, None]:
+    ) -> Generator[Finished]:
         """Like the engine's own. From call to call, only the budget may differ."""
         cases = iter(cases)
         for first in cases:

@@ -134,7 +134,7 @@ class _Derivation:
         return self._real[region.key]
 
     def _list(self, walked: Region, window: Window, width: int, stride: int, weight: int) -> Callable[[], ir.Value]:
-        y, x = map(_under_block, window, _spans(walked))
+        y, x = map(_under_block, window, _spans(walked), strict=True)
         number = len(self._listed)
         self._listed.append(_Array(_Part(y, width * stride, _UNSOUGHT), _Part(x, stride, _UNSOUGHT), weight))
         return lambda: self._lists[number]

@@ -34,7 +34,7 @@ class ConePath:
     sparse: bool = True  # false if it only paints, and then runs whole maps
     pair_weight: float | None = None  # if the graph derives its indices: what each pair of edits adds to a candidate
     most_pixels: int = 0  # such a graph's blocks never merge, so past this many edits whole maps cost less
-    painter: "ConePath | None" = None  # which takes those candidates
+    painter: ConePath | None = None  # which takes those candidates
 
     @property
     def shape(self) -> ImageShape:
@@ -48,15 +48,15 @@ class ConePath:
     def usual_slots(self) -> int:
         return self.clean.usual_slots
 
-    def for_blocks(self, block: int) -> "ConePath":
+    def for_blocks(self, block: int) -> ConePath:
         """A block's cone is hardly wider than one pixel's, so a run takes as many blocks as it would pixels."""
         merges = self.pair_weight is None  # on a GPU each edit has rows of its own
         return replace(self, pixels=self.pixels * block) if merges else self
 
-    def evaluator(self, slots: int | None = None) -> "ConeEvaluator":
+    def evaluator(self, slots: int | None = None) -> ConeEvaluator:
         return self.on(Pool(self.clean, slots or self.usual_slots, self.pace.threads))
 
-    def on(self, pool: Pool) -> "ConeEvaluator":
+    def on(self, pool: Pool) -> ConeEvaluator:
         return _HostIndexed(self, pool) if self.pair_weight is None else _SelfIndexed(self, pool)
 
 

@@ -19,14 +19,14 @@ class Window(NamedTuple):
     x: Table
 
     @classmethod
-    def identity(cls, height: int, width: int) -> "Window":
+    def identity(cls, height: int, width: int) -> Window:
         return cls(np.arange(height)[:, None], np.arange(width)[:, None])
 
     @property
     def taps(self) -> int:
         return self.y.shape[1] * self.x.shape[1]
 
-    def inverted(self, height: int, width: int) -> "Window":
+    def inverted(self, height: int, width: int) -> Window:
         """The same links seen from the other map. No two positions may share a tap's target."""
         return Window(_inverted(self.y, height), _inverted(self.x, width))
 
@@ -42,12 +42,12 @@ class Region:
     centres: tuple[Centres, Centres]  # per image row, and column: where it lies on the map, in fractional positions
 
     @classmethod
-    def of_image(cls, height: int, width: int) -> "Region":
+    def of_image(cls, height: int, width: int) -> Region:
         centres = np.arange(height, dtype=float), np.arange(width, dtype=float)
         return cls.covering(np.eye(height, dtype=bool), np.eye(width, dtype=bool), centres)
 
     @classmethod
-    def covering(cls, y_reach: Reach, x_reach: Reach, centres: tuple[Centres, Centres]) -> "Region":
+    def covering(cls, y_reach: Reach, x_reach: Reach, centres: tuple[Centres, Centres]) -> Region:
         return cls(y_reach.shape[1], x_reach.shape[1], _spans(y_reach), _spans(x_reach), centres)
 
     @cached_property
@@ -71,18 +71,18 @@ class Region:
     def reach(self) -> tuple[Reach, Reach]:
         return _reach(self.y_spans, self.height), _reach(self.x_spans, self.width)
 
-    def through(self, window: Window) -> "Region":
+    def through(self, window: Window) -> Region:
         """The region of the map whose positions read this one through the window."""
-        y_reach, x_reach = map(reads_any, self.reach, window)
-        y_centres, x_centres = map(_carried, self.centres, window)
+        y_reach, x_reach = map(reads_any, self.reach, window, strict=True)
+        y_centres, x_centres = map(_carried, self.centres, window, strict=True)
         return Region.covering(y_reach, x_reach, (y_centres, x_centres))
 
-    def union(self, other: "Region") -> "Region":
+    def union(self, other: Region) -> Region:
         if other.key == self.key:
             return self
         return Region.covering(self.reach[0] | other.reach[0], self.reach[1] | other.reach[1], self.centres)
 
-    def capped(self, side: int) -> "Region":
+    def capped(self, side: int) -> Region:
         """No more than `side` rows and columns: those nearest to the pixel."""
         y_spans, x_spans = (
             _nearest(spans, centres, side)
@@ -90,7 +90,7 @@ class Region:
         )
         return replace(self, y_spans=y_spans, x_spans=x_spans)
 
-    def widened(self, side: int) -> "Region":
+    def widened(self, side: int) -> Region:
         """With the `side` rows and columns nearest to the pixel."""
         y_reach, x_reach = map(np.ones_like, self.reach)
         return self.union(Region.covering(y_reach, x_reach, self.centres).capped(side))

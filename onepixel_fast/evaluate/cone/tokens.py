@@ -69,7 +69,7 @@ class Tokens(Rows):
         """Each row's entry in a table with one for every token."""
         return self.trace.op("Gather", table, self.trace.op("Reshape", self.live.places, [-1]))
 
-    def with_extras(self, source: ir.Value, before: np.ndarray, after: np.ndarray) -> "Tokens":
+    def with_extras(self, source: ir.Value, before: np.ndarray, after: np.ndarray) -> Tokens:
         """Constant tokens at either end, such as the class token. They are always live."""
         op, live, extras = self.trace.op, self.live, np.concatenate([before, after])
         candidates = op("Shape", live.places, end=1)
@@ -86,7 +86,7 @@ class Tokens(Rows):
         new = op("Reshape", appended(self.emit_by_candidate(self.emit_new(), self.width), extras), [-1, self.width])
         return Tokens(self.trace, source, self.axis, grown, new)
 
-    def picked(self, source: ir.Value, axis: int, kept: np.ndarray) -> "Tokens":
+    def picked(self, source: ir.Value, axis: int, kept: np.ndarray) -> Tokens:
         """Only these tokens. The rows of the others become filling."""
         op, live, renumbered = self.trace.op, self.live, np.full(self.length, -1)
         renumbered[kept] = np.arange(len(kept))

@@ -30,7 +30,7 @@ def conv(node: ir.Node, x: Patch) -> Patch:
     weights, groups = constant(node, 1), attribute(node, "group", 1)
     window = sliding_window(node, x, weights.shape[2:])
     weights = weights.transpose(2, 3, 1, 0)
-    if groups == 1 and all(map(np.array_equal, window, Window.identity(x.region.height, x.region.width))):
+    if groups == 1 and all(map(np.array_equal, window, Window.identity(x.region.height, x.region.width), strict=True)):
         return per_position(node, x, weights[0, 0], constant(node, 2))
     y = Patch(x.trace, node.outputs[0], x.axes, x.trace.spread(x.region, window))
     convolution = Convolution(

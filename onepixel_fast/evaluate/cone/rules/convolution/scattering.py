@@ -41,7 +41,7 @@ def forms(conv: Convolution) -> Iterator[Form]:
     def tap_group(y_taps: list[int], x_taps: list[int], in_bytes: bool) -> TapGroup:
         lands = landing(0, tuple(y_taps)), landing(1, tuple(x_taps))
         rows, taps = expected_count(*lands, x.trace.pixels), len(y_taps) * len(x_taps)
-        compact = not all(map(np.array_equal, lands, x.region.reach))
+        compact = not all(map(np.array_equal, lands, x.region.reach, strict=True))
         scatter = costs.move(rows * taps, y.width)
         cost = scatter if conv.depthwise else costs.multiply(rows, x.width, taps * y.width, in_bytes)
         cost += scatter + costs.sweep(y.count, y.width) + compact * costs.move(rows, float_width(x.width, in_bytes))

@@ -18,7 +18,7 @@ def forms(conv: Convolution) -> Iterator[Form]:
     if not costs.fixed_blocks:
         return
     spans = y.region.y_spans, y.region.x_spans
-    reads = Window(*map(_reads, window, spans, (x.region.height, x.region.width), strides, dilations))
+    reads = Window(*map(_reads, window, spans, (x.region.height, x.region.width), strides, dilations, strict=True))
     corners = replace(y.region, y_spans=_first_lines(spans[0]), x_spans=_first_lines(spans[1]))
 
     def write() -> None:
