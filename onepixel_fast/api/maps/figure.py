@@ -91,7 +91,7 @@ def _draw_margins(figure: Figure, axes: Axes, found: VulnerabilityMap) -> None:
 def _draw_winners(axes: Axes, found: VulnerabilityMap) -> None:
     classes, counts = np.unique(found.leads_to[found.weak], return_counts=True)
     order = np.argsort(-counts, kind="stable")
-    groups = [(found.class_name(classes[at]), found.leads_to == classes[at]) for at in order[:NAMED_CLASSES]]
+    groups = [(found.class_name(int(classes[at])), found.leads_to == classes[at]) for at in order[:NAMED_CLASSES]]
     if len(order) > NAMED_CLASSES:
         groups.append(("others", np.isin(found.leads_to, classes[order[NAMED_CLASSES:]])))
     colours = colormaps["tab10"]([3, 0, 2, 1, 4, 9, 6, 8, 5, 7])[: len(groups)]
