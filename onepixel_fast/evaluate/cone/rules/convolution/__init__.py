@@ -15,7 +15,6 @@ from onepixel_fast.evaluate.cone.rules.convolution import (
     crosswise,
     gathering,
     scattering,
-    windowed,
     winograd,
 )
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution
@@ -23,7 +22,7 @@ from onepixel_fast.evaluate.cone.rules.elementwise import along_last_axis
 from onepixel_fast.evaluate.cone.rules.windows import sliding_window
 from onepixel_fast.evaluate.graph.nodes import attribute, constant
 
-FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms, blockwise.forms, windowed.forms)
+FORMS = (gathering.forms, scattering.forms, crosswise.forms, winograd.forms, blockwise.forms)
 
 
 def conv(node: ir.Node, x: Patch) -> Patch:
