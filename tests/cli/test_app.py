@@ -69,6 +69,7 @@ def test_a_log_moves_while_the_model_is_busy(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LOG_LINES", 0.001)
     with progress.work_bar("Auditing") as watch:
         watch(onepixel_fast.Work(3, 8, 1, 2, 1200, 0.1, 90))
+        capsys.readouterr()  # any number of lines may have come before the report
         printed = ""
         while printed.count("\n") < 4:
             printed += capsys.readouterr().err

@@ -10,13 +10,7 @@ from onepixel_fast.evaluate.base import Declined
 from onepixel_fast.evaluate.cone.geometry import Window
 from onepixel_fast.evaluate.cone.patch import Patch, Rows
 from onepixel_fast.evaluate.cone.products import emit_rounded_product, precisions, rounded_product_cost
-from onepixel_fast.evaluate.cone.rules.convolution import (
-    blockwise,
-    crosswise,
-    gathering,
-    scattering,
-    winograd,
-)
+from onepixel_fast.evaluate.cone.rules.convolution import blockwise, crosswise, gathering, scattering, winograd
 from onepixel_fast.evaluate.cone.rules.convolution.form import Convolution
 from onepixel_fast.evaluate.cone.rules.elementwise import along_last_axis
 from onepixel_fast.evaluate.cone.rules.windows import sliding_window
